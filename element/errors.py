@@ -1,0 +1,9 @@
+"""What the library raises and warns with."""
+
+
+class InputError(ValueError):
+    """An image, label, model or option that cannot be used. The message is one line."""
+
+
+class SegmentationWarning(UserWarning):
+    """A result that should not be trusted without a look."""
