@@ -6,17 +6,22 @@ from itertools import repeat
 import cv2
 import numpy as np
 
+from element.arrays import as_mask
 from element.errors import InputError
+from element.scores import within_region
+
+# Gains nearly as much Dice as a fitted fraction; the paper's 0.0103 also drops whole branches.
+GENTLE_FRACTION = 0.001
 
 
-def clean(mask: np.ndarray, min_area_fraction: float) -> np.ndarray:
+def clean(mask: np.ndarray, min_area_fraction: float = GENTLE_FRACTION) -> np.ndarray:
     """Drop the 8-connected components that are under a fraction of the largest one's area.
 
     Parameters
     ----------
     mask : (H, W) array
-        Vessels are non-zero.
-    min_area_fraction : float
+        Vessels, white on black.
+    min_area_fraction : float, default 0.001
         From 0, which keeps everything, to 1, which keeps the largest component.
 
     Returns
@@ -25,8 +30,8 @@ def clean(mask: np.ndarray, min_area_fraction: float) -> np.ndarray:
         A new mask.
     """
     if not 0 <= min_area_fraction <= 1:
-        raise InputError(f"The minimum area fraction must be from 0 to 1, not {min_area_fraction}.")
-    mask = np.array(mask, dtype=bool, order="C")
+        raise InputError(f"the minimum area fraction must be from 0 to 1, not {min_area_fraction}")
+    mask = as_mask(mask).copy()
     pixels, component, area = _components(mask)
     small = area / area.max(initial=1) < min_area_fraction
     mask.ravel()[pixels[small[component]]] = False
@@ -61,7 +66,7 @@ def fit_min_area_fraction(
         )
     ]
     if not sweeps:
-        raise InputError("Fitting the minimum area fraction needs at least one mask and label.")
+        raise InputError("fitting the minimum area fraction needs at least one mask and label")
     fraction, gain, half_pixel = np.concatenate(sweeps, axis=1)
     # Components of the same relative area can only be dropped together.
     steps, first, step = np.unique(fraction, return_index=True, return_inverse=True)
@@ -76,7 +81,7 @@ def fit_min_area_fraction(
 
 def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The flat index and the component of each vessel pixel, and each component's area."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)
+    _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
     pixels = np.flatnonzero(mask)
     component = labels.ravel()[pixels] - 1
     return pixels, component, np.bincount(component)
@@ -84,10 +89,8 @@ def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _sweep(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None) -> np.ndarray:
     """Drop components from the smallest up. Rows: relative area, gain in Dice, half a pixel."""
-    mask, truth = np.asarray(mask, bool), np.asarray(truth, bool)
-    region = np.ones_like(mask) if region is None else np.asarray(region, bool)
-    truth = truth & region
-    pixels, component, area = _components(mask)
+    _, truth, region = within_region(mask, truth, region)
+    pixels, component, area = _components(as_mask(mask))
     order = np.argsort(area)
 
     def remaining(counted: np.ndarray) -> np.ndarray:
@@ -98,6 +101,5 @@ def _sweep(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None) -> np
     dice = np.divide(2 * remaining(truth), total, out=np.ones(len(total)), where=total > 0)
     largest = area.max(initial=1)
     fraction = area[order][:-1] / largest
-    return np.array([fraction, np.diff(dice), np.full_like(fraction, 0.5 / largest)])[
-        :, fraction < 1
-    ]
+    steps = np.array([fraction, np.diff(dice), np.full_like(fraction, 0.5 / largest)])
+    return steps[:, fraction < 1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from element.arrays import as_mask, check_same_size
 from element.errors import InputError
 
 
@@ -27,7 +28,7 @@ class Scores(NamedTuple):
 
 def dice(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None = None) -> float:
     """The Dice coefficient of two (H, W) masks inside `region`; 1 if both are empty there."""
-    mask, truth, _ = _inside(mask, truth, region)
+    mask, truth, _ = within_region(mask, truth, region)
     total = np.count_nonzero(mask) + np.count_nonzero(truth)
     return float(2 * np.count_nonzero(mask & truth) / total) if total else 1.0
 
@@ -44,7 +45,7 @@ def score(
     Parameters
     ----------
     mask, truth : (H, W) arrays
-        The vessels found and the true ones.
+        The vessels found and the true ones, white on black.
     region : (H, W) array, optional
         Where to score, usually the field of view. By default, the whole image.
     probability : (H, W) array, optional
@@ -54,13 +55,13 @@ def score(
     -------
     Scores
     """
-    mask, truth, region = _inside(mask, truth, region)
+    mask, truth, region = within_region(mask, truth, region)
     # Python integers, because the product in the MCC overflows 64 bits.
     found, true, pixels, hits = (
         int(np.count_nonzero(array)) for array in (mask, truth, region, mask & truth)
     )
     if not pixels:
-        raise InputError("The region to score is empty.")
+        raise InputError("the region to score is empty")
     rejections = pixels - found - true + hits
     spread = math.sqrt(found * true * (pixels - found) * (pixels - true))
     agree = found == true == hits
@@ -80,11 +81,14 @@ def score(
     )
 
 
-def _inside(
+def within_region(
     mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mask, truth = np.asarray(mask, bool), np.asarray(truth, bool)
-    region = np.ones_like(mask) if region is None else np.asarray(region, bool)
+    """Validate a mask and its label; return what `region` holds of each, and the region."""
+    mask, truth = as_mask(mask), as_mask(truth)
+    region = np.ones_like(mask) if region is None else as_mask(region)
+    check_same_size("mask", mask, "label", truth)
+    check_same_size("region", region, "label", truth)
     return mask & region, truth & region, region
 
 
@@ -95,9 +99,12 @@ def _share(part: int, whole: int) -> float:
 def _roc_auc(probability: np.ndarray, truth: np.ndarray, region: np.ndarray) -> float:
     """The Mann-Whitney form: scikit-learn's takes seconds on a large image."""
     probability = np.asarray(probability)
+    if probability.ndim != 2:
+        raise InputError(f"a probability map has two dimensions, not shape {probability.shape}")
+    check_same_size("probability map", probability, "label", truth)
     vessel, background = np.sort(probability[truth]), np.sort(probability[region & ~truth])
     if not (np.isfinite(vessel).all() and np.isfinite(background).all()):
-        raise InputError("The probability map holds NaN or infinite values.")
+        raise InputError("the probability map holds NaN or infinite values")
     below = background.searchsorted(vessel, "left").sum()
     not_above = background.searchsorted(vessel, "right").sum()
     return _share(int(below + not_above), 2 * vessel.size * background.size)

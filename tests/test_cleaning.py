@@ -30,6 +30,11 @@ def test_drops_only_what_is_under_the_fraction(fraction, kept):
     assert np.array_equal(clean(lines(100, 90, 7, 6), fraction), lines(*kept))
 
 
+def test_the_default_drops_specks_and_keeps_a_tree_in_several_parts():
+    mask = lines(100, 60, 1, 1).repeat([20, 1, 20, 1, 10, 1, 1, 1], axis=0)
+    assert list(areas(clean(mask))[1]) == [2000, 1200, 10]
+
+
 def test_diagonal_neighbours_are_connected():
     mask = np.eye(9, dtype=bool)
     mask[0, 7:] = True

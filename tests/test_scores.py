@@ -79,8 +79,33 @@ def test_mcc_does_not_overflow_on_a_large_image():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"region": EMPTY}, "empty"), ({"probability": np.where(LINE, nan, 0)}, "NaN")],
+    [
+        ({"region": EMPTY}, "empty"),
+        ({"region": LINE[:1]}, "region is 10×1"),
+        ({"probability": LINE[:5]}, "map is 10×5"),
+        ({"probability": np.dstack([LINE] * 3)}, "two dimensions"),
+        ({"probability": np.where(LINE, nan, 0)}, "NaN"),
+    ],
 )
 def test_refuses_unusable_input(options, message):
     with pytest.raises(InputError, match=message):
         score(LINE, LINE, **options)
+
+
+def test_sizes_are_never_broadcast():
+    with pytest.raises(InputError, match="mask is 10×1 pixels"):
+        dice(LINE[:1], LINE)
+
+
+def test_masks_as_files_hold_them_score_the_same():
+    mask, truth, region, _ = random_case(0)
+    saved = mask * np.uint8(255), np.dstack([truth * np.uint8(255)] * 3)
+    assert score(*saved, region=region * 1.0) == pytest.approx(
+        score(mask, truth, region=region), nan_ok=True
+    )
+
+
+def test_every_tiny_mask_has_a_cl_dice():
+    for bits in range(1, 512):
+        mask = np.pad((bits >> np.arange(9) & 1).reshape(3, 3), 1)
+        assert 0 <= score(mask, np.eye(5)).cl_dice <= 1
