@@ -126,7 +126,7 @@ def find_paint(strength: np.ndarray) -> tuple[np.ndarray, bool]:
     painted = strength > 0
     shades = strength[painted & (strength != peak)]
     n_shades = len(np.unique(shades)) if len(shades) else 0
-    if n_shades <= 2:
+    if n_shades <= 2 and not (shades > 0.95 * peak).any():  # 254 beside 255 is noise
         return painted, True
 
     import cv2
@@ -140,8 +140,8 @@ def find_paint(strength: np.ndarray) -> tuple[np.ndarray, bool]:
     if n_shades <= 6:
         return painted, True
     raise InputError(
-        "it has many shades, like a photograph or a probability map, where a label or mask "
-        "has a few: are the image and its label in the wrong order?"
+        "it has many shades, where a label or mask has a few: are the image and its label in "
+        "the wrong order? If it is a blurred label or a probability map, threshold it first"
     )
 
 
@@ -158,7 +158,10 @@ def as_mask(array: ArrayLike) -> np.ndarray:
     ndarray of bool, shape (H, W)
     """
     pixels, alpha = split_alpha(array)
-    brightness = strongest_channel(pixels)
+    # All channels count: an overexposed photograph's red alone can pass for a mask.
+    brightness = pixels[..., 0] if pixels.shape[2] == 1 else pixels @ np.ones(3, np.float32)
+    if brightness.dtype.kind == "i":
+        brightness = brightness.astype(np.float32)  # or its range could overflow
     if alpha is not None:
         brightness = brightness * (alpha > alpha.max() / 2)
         if not brightness.any():

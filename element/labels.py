@@ -103,7 +103,9 @@ def _find_vessels(array: ArrayLike, region: np.ndarray | None) -> np.ndarray:
         return painted
 
     colours = pixels[painted]
-    kinds = _kinds_of_paint(colours, exact)
+    lightness = colours.mean(axis=1)
+    is_light = lightness > (canvas.mean() if alpha is None else lightness.max() / 2)
+    kinds = _kinds_of_paint(colours, is_light, exact)
     if kinds is not None and not _is_one_tree(painted, kinds):
         raise InputError(
             f"the label has several colours ({_commonest(colours)}), which could be arteries and "
@@ -114,7 +116,7 @@ def _find_vessels(array: ArrayLike, region: np.ndarray | None) -> np.ndarray:
         check_same_size("labelled region", region, "label", painted)
     labelled = painted if region is None or not region.any() else painted[region]
     # Inverting a field-of-view mask, or a white disc with black vessels, would paint the corners.
-    on_light = alpha is None and canvas.sum() > colours.mean(axis=0).sum()
+    on_light = alpha is None and is_light.mean() < 0.5
     if max(painted.mean(), labelled.mean()) > _MAX_VESSEL_SHARE or (
         on_light and _has_solid_areas(painted)
     ):
@@ -125,13 +127,13 @@ def _find_vessels(array: ArrayLike, region: np.ndarray | None) -> np.ndarray:
     return np.ascontiguousarray(painted)
 
 
-def _kinds_of_paint(colours: np.ndarray, exact: bool) -> np.ndarray | None:
+def _kinds_of_paint(colours: np.ndarray, is_light: np.ndarray, exact: bool) -> np.ndarray | None:
     """Number the (N, channels) colours by kind; None if they are all of one kind."""
     if (colours == colours[0]).all():
         return None
     if not exact:
-        # Noise and soft edges vary the brightness, so only a change of hue makes a new kind.
-        colours = colours >= 0.5 * colours.max(axis=1, keepdims=True)
+        # Noise and soft edges vary the brightness, so only a wholly other colour counts.
+        colours = np.c_[colours >= 0.5 * colours.max(axis=1, keepdims=True), is_light]
     _, kinds, counts = np.unique(colours, axis=0, return_inverse=True, return_counts=True)
     return None if not exact and counts.max() > 0.98 * len(kinds) else kinds.ravel()
 

@@ -1,0 +1,1 @@
+"""Reading, finding, pairing and writing files."""

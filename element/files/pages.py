@@ -1,0 +1,16 @@
+"""What every decoder returns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Page(NamedTuple):
+    """One frame of an open file: what its header says, and how to get its stored pixels."""
+
+    height: int
+    width: int
+    decode: Callable[[], np.ndarray]
+    orientation: int = 1  # the EXIF code
+    pixel_size_um: tuple[float, float] | None = None  # height, width
