@@ -1,0 +1,65 @@
+"""The task of `element evaluate`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from element.batch.jobs import OK, Job, Row
+from element.batch.segmenting import FOV
+from element.files.pairing import frame_index
+from element.files.stamps import read_stamp
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from element.labels import Colour
+
+TRUTH, IMAGE, REGION, PROBABILITY_MAP = "truth", "image", "region mask", "probability map"
+
+
+@dataclass(frozen=True)
+class EvaluateTask:
+    """Score a mask against its truth, inside the field of view and the labelled pixels."""
+
+    scribbles: "tuple[Colour, Colour] | None" = None
+
+    def prepare(self) -> None:
+        """There is nothing to load."""
+
+    def run(self, job: Job, n_threads: int) -> list[Row]:
+        from element.arrays import check_same_size
+        from element.files.reading import read_image, read_label, read_vessel_mask
+        from element.scores import score
+
+        mask = read_vessel_mask(job.source)
+        truth = read_label(
+            str(job.companion(TRUTH)), region=job.companion(REGION), scribbles=self.scribbles
+        )
+        region = _field_of_view(job, truth.vessel)
+        probability = None
+        if path := job.companion(PROBABILITY_MAP):
+            probability = read_image(path)
+        for name, array in ((TRUTH, truth.vessel), (FOV, region), (PROBABILITY_MAP, probability)):
+            if array is not None:
+                check_same_size(name, array, "mask", mask)
+
+        where = "whole image" if region is None else "field of view"
+        if truth.known is not None:
+            region = truth.known if region is None else region & truth.known
+            where = f"labelled part of the {where}"
+        scores = score(mask, truth.vessel, region=region, probability=probability)
+        made = (read_stamp(job.source) or {}).get("row", {})
+        facts = {"region": where, "trained_on": made.get("trained_on"), "model": made.get("model")}
+        return [{"status": OK, **facts, **scores._asdict()}]
+
+
+def _field_of_view(job: Job, truth: "np.ndarray") -> "np.ndarray | None":
+    from element.files.reading import read_mask
+
+    if path := job.companion(FOV):
+        return read_mask(path)
+    if path := job.companion(IMAGE):
+        from element.files.alignment import read_labelled_image
+        from element.fov import find_fov
+
+        return find_fov(read_labelled_image(path, truth, frame_index(job.source)))
+    return None

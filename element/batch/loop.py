@@ -1,0 +1,122 @@
+"""The one loop that runs every batch."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from element.batch.jobs import Job, Row, Task, failed, failure_row
+from element.batch.journal import Journal
+from element.batch.progress import Progress
+from element.batch.workers import InProcess, LocalWorkers, Workers
+from element.threads import thread_count
+
+_WORKER_DIED = "it crashed its worker process, which may have run out of memory"
+
+
+def run_batch(
+    task: Task,
+    jobs: Sequence[Job],
+    on_row: Callable[[Row], None],
+    *,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    table: Path | None = None,
+) -> Counter[str]:
+    """Run a task on each job, showing progress, and return how many rows have each status.
+
+    Parameters
+    ----------
+    on_row : callable
+        Gets each row, in the order of the jobs, with the job's source under "file".
+    n_jobs : int, optional
+        How many cores to use. By default, all.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the work.
+    table : Path, optional
+        For a task whose rows are its only result: the table that they are meant for. They are
+        kept beside it until the batch ends, so that an interrupted run can carry on.
+    """
+    with ExitStack() as stack:
+        n_open = sum(job.rows is None for job in jobs)
+        workers = stack.enter_context(closing(_start(n_open, n_jobs, scheduler)))
+        # Every local worker loads now, side by side, and a bad setting stops the run here.
+        for future in [workers.submit(task.prepare) for _ in range(workers.n_to_prepare)]:
+            _outcome(future, workers)
+        progress = stack.enter_context(closing(Progress(len(jobs))))
+        journal = stack.enter_context(Journal(table, task)) if table else None
+
+        early: dict[int, list[Row]] = {}
+        next_index = 0
+        pending = map(journal.recall, jobs) if journal else jobs
+        for index, rows in _results(task, pending, workers):
+            if journal:
+                journal.record(jobs[index], rows)
+            early[index] = [{"file": jobs[index].source, **row} for row in rows]
+            progress.advance(early[index])
+            while next_index in early:
+                for row in early.pop(next_index):
+                    on_row(row)
+                next_index += 1
+    return progress.statuses
+
+
+def _start(n_open: int, n_jobs: int | None, scheduler: str | None) -> Workers:
+    if scheduler:
+        from element.batch.cluster import ClusterWorkers
+
+        return ClusterWorkers(scheduler)
+    cores = thread_count(n_jobs)
+    return InProcess(cores) if n_open <= 1 else LocalWorkers(min(cores, n_open), cores)
+
+
+def _results(task: Task, jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[int, list[Row]]]:
+    """Yield each job's index and rows as they come, with only a few jobs in flight."""
+    running: dict[Future, tuple[int, Job]] = {}
+
+    def submit(job: Job) -> Future:
+        return workers.submit(partial(_attempt, task, job.absolute(), workers.n_threads))
+
+    def collect() -> Iterator[tuple[int, list[Row]]]:
+        done = wait(running, return_when=FIRST_COMPLETED).done
+        if any(_died(future, workers) for future in done):
+            done = wait(running).done
+        for future in done:
+            if not _died(future, workers):
+                yield running.pop(future)[0], _outcome(future, workers)
+        # Any job in flight may have caused a crash, so each is tried again on its own.
+        for index, job in [running.pop(future) for future in list(running) if future in done]:
+            retry = submit(job)
+            rows = [failed(_WORKER_DIED)] if _died(retry, workers) else _outcome(retry, workers)
+            yield index, rows
+
+    for index, job in enumerate(jobs):
+        if job.rows is not None:
+            yield index, job.rows
+            continue
+        running[submit(job)] = index, job
+        while len(running) >= workers.capacity():
+            yield from collect()
+    while running:
+        yield from collect()
+
+
+def _died(future: Future, workers: Workers) -> bool:
+    wait([future])
+    return not future.cancelled() and isinstance(future.exception(), workers.crash)
+
+
+def _outcome(future: Future, workers: Workers) -> list[Row]:
+    try:
+        return future.result()
+    except (CancelledError, workers.crash):
+        raise ConnectionError("the workers were lost") from None
+
+
+def _attempt(task: Task, job: Job, n_threads: int) -> list[Row]:
+    try:
+        return task.run(job, n_threads)
+    except Exception as error:
+        return [failure_row(error)]

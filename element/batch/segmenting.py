@@ -1,0 +1,130 @@
+"""The task of `element segment`. The parent process only describes it, so imports come late."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from element import __version__
+from element.batch.jobs import FLAGGED, OK, Job, Row, failure_row, skipped
+from element.batch.outputs import Outputs
+from element.files.stamps import MASK, OVERLAY, PROBABILITY
+
+if TYPE_CHECKING:
+    from element.files.pages import Page
+    from element.model import Model, Segmentation
+
+TABLE_NAME = "element-segment.csv"
+COLUMNS = (
+    *("file", "frame", "status", "message", "mask"),
+    *("fov_area_px", "pixel_width_um", "pixel_height_um", "polarity", "vessel_width_px"),
+    *("vessel_density", "components", "trained_on", "reused", "seconds", "model", "version"),
+)
+FOV, SEEDS = "field-of-view mask", "seed mask"
+
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class SegmentTask:
+    """Write the mask, and on request more, of each frame of an image."""
+
+    folder: Path
+    model_path: Path | None = None
+    endings: tuple[str, ...] = (MASK,)
+    options: dict[str, Any] = field(default_factory=dict)  # for Model.segment
+    # A cluster's workers outlive a run, and the model file may have been replaced since.
+    run_id: int = field(default_factory=time.time_ns)
+
+    def prepare(self) -> None:
+        self._model()
+
+    def run(self, job: Job, n_threads: int) -> list[Row]:
+        from element.files.reading import open_pages
+
+        started = time.perf_counter()
+        fingerprint = self._model().fingerprint
+        outputs = Outputs(
+            self.folder, job, (fingerprint, self.options), (MASK, PROBABILITY, OVERLAY)
+        )
+        rows = []
+        with open_pages(job.source) as pages:
+            for number, page in enumerate(pages, 1):
+                frame = number if len(pages) > 1 else None
+                try:
+                    row = self._run_frame(job, page, frame, outputs, n_threads)
+                except Exception as error:
+                    row = failure_row(error)
+                now = time.perf_counter()
+                rows.append({**row, "frame": frame, "seconds": round(now - started, 3)})
+                started = now
+        return rows or [skipped("a DICOM file without an image")]
+
+    def _model(self) -> "Model":
+        with _loading:
+            return _load_model(self.model_path, self.run_id)
+
+    def _run_frame(
+        self, job: Job, page: "Page", frame: int | None, outputs: Outputs, n_threads: int
+    ) -> Row:
+        import numpy as np
+
+        from element.arrays import as_image, is_two_valued
+        from element.files.reading import read_mask, read_page
+        from element.overlay import draw_overlay
+
+        if earlier := outputs.reusable(self.endings, frame):
+            return {**earlier, "mask": outputs.name(MASK, frame), "reused": True}
+        image = as_image(read_page(page))
+        if is_two_valued(image):
+            return skipped("it has only two values, like a label or a mask")
+
+        options = dict(self.options)
+        for option, role in (("fov", FOV), ("seeds", SEEDS)):
+            if path := job.companion(role):
+                options[option] = read_mask(path)
+        model = self._model()
+        result = model.segment(image, **options, n_jobs=n_threads)
+
+        height_um, width_um = page.pixel_size_um or (None, None)
+        row = {
+            **_summarise(result),
+            "pixel_width_um": width_um,
+            "pixel_height_um": height_um,
+            "trained_on": bool(model.was_trained_on(image)),
+            "model": model.fingerprint,
+            "version": __version__,
+        }
+        images: dict[str, np.ndarray] = {}
+        if PROBABILITY in self.endings:
+            images[PROBABILITY] = np.rint(result.probability * 65535).astype(np.uint16)
+        if OVERLAY in self.endings:
+            images[OVERLAY] = draw_overlay(image, result.mask)
+        outputs.write({**images, MASK: result.mask}, row, frame)
+        return {**row, "mask": outputs.name(MASK, frame), "reused": False}
+
+
+@lru_cache(maxsize=1)
+def _load_model(path: Path | None, run_id: int) -> "Model":
+    from element.model import Model
+
+    return Model.bundled() if path is None else Model.load(path)
+
+
+def _summarise(result: "Segmentation") -> Row:
+    import cv2
+    import numpy as np
+
+    fov_area = int(np.count_nonzero(result.fov))
+    flags = result.flags if fov_area else ("No field of view was found.", *result.flags)
+    return {
+        "status": FLAGGED if flags else OK,
+        "message": " ".join(flags),
+        "fov_area_px": fov_area,
+        "polarity": result.polarity,
+        "vessel_width_px": round(float(result.vessel_width), 2),
+        "vessel_density": int(np.count_nonzero(result.mask)) / fov_area if fov_area else None,
+        "components": cv2.connectedComponents(result.mask.view(np.uint8), connectivity=8)[0] - 1,
+    }

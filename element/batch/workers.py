@@ -1,0 +1,89 @@
+"""Where jobs run on this machine: in this process, or in worker processes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from element.files.failures import silence_decoders
+
+
+class Workers:
+    """What the batch loop needs from whoever does the work."""
+
+    n_threads = 1  # for each job
+    n_to_prepare = 1
+    crash: type[Exception] = BrokenExecutor  # what a future holds when its worker died
+
+    def submit(self, work: Callable[[], Any]) -> Future:
+        raise NotImplementedError
+
+    def capacity(self) -> int:
+        """How many jobs to keep in flight."""
+        return 1
+
+    def close(self) -> None:
+        """Stop at once, whatever is running."""
+
+
+class InProcess(Workers):
+    """One file needs no worker, and can have every core."""
+
+    def __init__(self, n_threads: int) -> None:
+        self.n_threads = n_threads
+
+    def submit(self, work: Callable[[], Any]) -> Future:
+        future: Future = Future()
+        future.set_result(work())
+        return future
+
+
+class LocalWorkers(Workers):
+    """Worker processes, which are replaced after a crash and never outlive this process."""
+
+    def __init__(self, n_workers: int, cores: int) -> None:
+        self.n_to_prepare = self._n_workers = n_workers
+        self.n_threads = cores // n_workers
+        self._open()
+
+    def _open(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        workers_end, self._lifeline = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(self._n_workers, context, _start_worker, (workers_end,))
+
+    def submit(self, work: Callable[[], Any]) -> Future:
+        try:
+            return self._pool.submit(work)
+        except BrokenExecutor:
+            self.close()
+            self._open()
+            return self._pool.submit(work)
+
+    def capacity(self) -> int:
+        return 2 * self._n_workers
+
+    def close(self) -> None:
+        self._lifeline.close()
+        self._pool.shutdown()
+
+
+def _start_worker(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    # The cores are shared out between workers, so no library may start threads of its own.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    silence_decoders()
+    threading.Thread(target=_exit_with, args=(lifeline,), daemon=True).start()
+
+
+def _exit_with(lifeline: Connection) -> None:
+    """The pipe closes when the parent is done with us, or dead."""
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(0)

@@ -1,0 +1,137 @@
+"""`element evaluate`: score masks against labels."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from element.cli import options
+from element.errors import InputError
+
+if TYPE_CHECKING:
+    from element.batch.jobs import Job
+    from element.files.folders import Found
+    from element.files.pairing import Partners
+
+
+def evaluate(
+    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS", help="The masks to score.")],
+    truths: Annotated[Path, typer.Argument(metavar="TRUTHS", help="Their labels.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="CSV", help="Also write a table.")
+    ] = None,
+    fov: Annotated[
+        Path | None,
+        typer.Option(metavar="MASKS", help="Score inside this field-of-view mask, or these."),
+    ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(
+            "--images", metavar="IMAGES", help="Score inside the field of view of these images."
+        ),
+    ] = None,
+    truth_pattern: Annotated[
+        str | None,
+        typer.Option(metavar="GLOB", help="Take only these truths, such as '*_1stHO.png'."),
+    ] = None,
+    region: Annotated[
+        Path | None,
+        typer.Option(metavar="MASKS", help="White where the truths were labelled."),
+    ] = None,
+    scribbles: options.Scribbles = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Score masks against labels.
+
+    PREDICTIONS and TRUTHS are two files, or folders whose files are paired by name. Without
+    --fov or --images, the whole image is scored.
+    """
+    from element.batch.evaluating import IMAGE, REGION, TRUTH, EvaluateTask
+    from element.batch.jobs import FAILED, Row
+    from element.batch.loop import run_batch
+    from element.batch.segmenting import FOV
+    from element.batch.table import write_table
+    from element.cli.scoreboard import COLUMNS, Scoreboard
+    from element.files.folders import find_masks
+    from element.files.pairing import Partners
+
+    if fov and images:
+        raise InputError("give --fov or --images, not both")
+    task = EvaluateTask(options.parse_scribbles(scribbles))
+    if output:
+        options.check_output_file(output)
+    masks = find_masks([predictions], include or (), exclude or ())
+    labels = Partners(
+        truths,
+        of_drawings=True,
+        one_for_all=predictions.is_file(),
+        pattern=truth_pattern,
+        option="--truth-pattern",
+    )
+    roots = {FOV: fov, IMAGE: images, REGION: region}
+    others = {
+        role: Partners(root, of_drawings=role != IMAGE) for role, root in roots.items() if root
+    }
+    batch = _plan(masks, labels, others)
+    truth_of = {job.source: job.companion(TRUTH) for job in batch if job.rows is None}
+
+    scoreboard = Scoreboard(truth_of)
+    with write_table(output, COLUMNS) if output else nullcontext(lambda row: None) as add_row:
+
+        def on_row(row: Row) -> None:
+            add_row({**row, "truth": truth_of.get(row["file"])})
+            scoreboard.add(row)
+
+        statuses = run_batch(task, batch, on_row, n_jobs=jobs, scheduler=scheduler, table=output)
+        if scoreboard.n_averaged:
+            add_row(scoreboard.mean())
+    scoreboard.finish()
+    _mention_unused(labels, set(truth_of.values()))
+    if statuses[FAILED]:
+        raise typer.Exit(1)
+
+
+def _plan(masks: "list[Found]", labels: "Partners", others: "dict[str, Partners]") -> "list[Job]":
+    from element.batch.evaluating import PROBABILITY_MAP, TRUTH
+    from element.batch.jobs import Job, find_companions, skipped
+    from element.files.folders import mask_stem
+    from element.files.stamps import PROBABILITY
+
+    batch = []
+    claims: dict[str, Found] = {}
+    for mask in masks:
+        truth = labels.find(mask)
+        if truth is None:
+            batch.append(Job(mask.path, rows=[skipped("no truth has a matching name")]))
+            continue
+        rival = claims.setdefault(truth, mask)
+        if rival is not mask:
+            raise InputError(
+                f"{rival.name} and {mask.name} both pair with {truth}: choose the predictions "
+                "with --include or --exclude"
+            )
+        companions = ((TRUTH, truth), *find_companions(mask, others))
+        probability = mask_stem(mask.path) + PROBABILITY
+        if Path(probability).is_file():
+            companions += ((PROBABILITY_MAP, probability),)
+        batch.append(Job(mask.path, companions=companions))
+    if not claims:
+        example = f" (it holds {labels.files[0].name})" if labels.files else ""
+        raise InputError(
+            f"no truth in {labels.root} has a name that matches {masks[0].name}{example}: "
+            "name the truths' ending with --truth-pattern, such as '*_ending.png'"
+        )
+    return batch
+
+
+def _mention_unused(labels: "Partners", used: set[str | None]) -> None:
+    """An image that failed has no mask, and must not drop out of the mean unnoticed."""
+    unused = labels.without_partner(used)
+    if unused:
+        more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
+        print(f"No prediction pairs with {unused[0].path}{more}.", file=sys.stderr)
