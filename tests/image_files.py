@@ -102,7 +102,9 @@ LOSSLESS_COLOUR = {
     "planar-lzw.tif": lambda rgb: _planar(_deep(rgb, 16), compression="lzw", tile=(16, 16)),
     "big-endian.tif": lambda rgb: tiff(_deep(rgb, 16), byteorder=">", bigtiff=True),
     "float.tif": lambda rgb: tiff(rgb / 255, photometric="rgb"),
-    "imagej.tif": lambda rgb: tiff(np.moveaxis(_deep(rgb), 2, 0), imagej=True),
+    "imagej.tif": lambda rgb: tiff(
+        np.moveaxis(_deep(rgb), 2, 0), imagej=True, metadata={"mode": "composite"}
+    ),
     "12-in-16.jp2": lambda rgb: imagecodecs.jpeg2k_encode(_deep(rgb, 16), reversible=True),
     "lossless.webp": lambda rgb: pillow(rgb, "WEBP", lossless=True),
     "png-misnamed.jpg": lambda rgb: pillow(rgb, "PNG"),

@@ -163,6 +163,11 @@ def test_a_sequence_never_gives_its_first_frame_alone(tmp_path, data):
         list(read_frames(written(tmp_path, "sequence", data[: len(data) // 2])))
 
 
+def test_three_frames_are_not_three_colours(tmp_path):
+    path = written(tmp_path, "a.tif", tiff(FRAMES[:3], imagej=True))
+    np.testing.assert_array_equal(list(read_frames(path)), FRAMES[:3])
+
+
 def test_thumbnails_and_previews_are_not_frames(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         file.write(RGB[::4, ::4], subfiletype=1, compression="lzw")

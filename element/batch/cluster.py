@@ -21,7 +21,8 @@ class ClusterWorkers(Workers):
             from distributed import Client, KilledWorker
         except ImportError:
             raise InputError("--scheduler needs Dask: install element-vessels[cluster]") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # they log tracebacks of lost links
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self.crash = KilledWorker
         try:
             self._client = Client(address, set_as_default=False)

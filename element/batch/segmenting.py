@@ -82,6 +82,8 @@ class SegmentTask:
             return skipped("it has only two values, like a label or a mask")
 
         options = dict(self.options)
+        if options.get("seeds"):
+            options["seeds"] = np.array(options["seeds"])
         for option, role in (("fov", FOV), ("seeds", SEEDS)):
             if path := job.companion(role):
                 options[option] = read_mask(path)

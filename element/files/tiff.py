@@ -30,7 +30,8 @@ def tiff_pages(file: BinaryIO) -> list[Page]:
         )
         for page in full_size
     ]
-    if imagej.get("channels") == len(pages) == 3:  # how ImageJ saves 16-bit colour
+    # This is how ImageJ saves 16-bit colour.
+    if imagej.get("mode") == "composite" and imagej.get("channels") == len(pages) == 3:
         return [pages[0]._replace(decode=lambda: np.dstack([page.decode() for page in pages]))]
     return pages
 
