@@ -8,7 +8,28 @@ __version__ = "0.1.0"
 # Imported on first use: scikit-learn alone would add a second to every command.
 _HOMES = {
     "InputError": "errors",
+    "Label": "labels",
+    "Measurements": "measurement",
+    "Model": "model",
+    "Scores": "scores",
+    "Segment": "measurement",
+    "Segmentation": "segmentation",
     "SegmentationWarning": "errors",
+    "Segmenter": "segmenter",
+    "Settings": "settings",
+    "clean": "cleaning",
+    "dice": "scores",
+    "find_fov": "fov",
+    "fit_min_area_fraction": "cleaning",
+    "load": "segmenter",
+    "make_phantom": "phantom",
+    "measure": "measurement",
+    "read_frames": "files.reading",
+    "read_image": "files.reading",
+    "read_label": "files.reading",
+    "read_mask": "files.reading",
+    "score": "scores",
+    "segment": "shortcuts",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,125 @@
+"""The image that features are computed on: resampled, normalised, with its rim painted over."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from element.features.compilation import kernel
+from element.features.steered import CONTRAST, MARGIN, MID_GREY, wide_blur
+from element.survey import Polarity
+
+UNPADDED = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+_LIGHTING_SIGMA = 16
+_CONTRAST_SIGMA = 24
+
+
+class Canvas(NamedTuple):
+    """Maps with a margin all round, so that no loop has to check for the edge."""
+
+    image: np.ndarray  # float32 grey levels from 0 to 255, with dark vessels
+    inside: np.ndarray  # the field of view; False in the margin
+    support: np.ndarray  # falls from 1 to 0 where the image is painted over
+    diagonal: float  # of the whole image, of which training may use a part
+
+
+def resample(image: np.ndarray, zoom: float) -> np.ndarray:
+    """Resize a float32 image; or a mask, to the share of each new pixel that it covers."""
+    if image.dtype == bool:
+        return resample(image.view(np.uint8) * np.uint8(255), zoom) / np.float32(255)
+    size = [max(1, round(side * zoom)) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+
+
+def resample_mask(mask: np.ndarray, zoom: float) -> np.ndarray:
+    """Resize a mask of wide regions."""
+    size = [max(1, round(side * zoom)) for side in mask.shape[::-1]]
+    resized = cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return resized.view(bool)
+
+
+def make_canvas(
+    grey: np.ndarray,
+    fov: np.ndarray,
+    polarity: Polarity,
+    normalise: bool,
+    distort: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+) -> Canvas:
+    """Prepare an image that is already at the working scale.
+
+    `distort` lets training alter the detail (the image less its lighting, with vessels
+    positive), given that and the weight of each pixel, before its contrast is normalised.
+    """
+    rim = max(4, max(grey.shape) // 200)
+    octagon = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim + 1, 2 * rim + 1))
+    core = cv2.erode(fov.view(np.uint8), octagon)
+    weight = core.astype(np.float32)
+    support = wide_blur(weight, rim)
+
+    if normalise:
+        # Logarithms turn uneven lighting into an offset. Bright vessels glow rather than
+        # shade, and would widen under so steep a curve.
+        typical = cv2.mean(grey, core)[0] + 1e-6
+        floor = typical * (0.1 if polarity == "dark" else 1)
+        grey = np.log(np.maximum(grey, 0) + np.float32(floor))
+    elif polarity == "bright":
+        grey = 255 - grey
+    lighting = _local_mean(grey, weight, _LIGHTING_SIGMA)
+    detail = grey - lighting if normalise and polarity == "bright" else lighting - grey
+    if distort is not None:
+        detail = distort(detail, weight)
+
+    # Outside the core, carry on what lies just inside it, so that the rim is no edge.
+    outside = wide_blur(detail * weight, rim)
+    _paint_over(detail.ravel(), core.ravel(), outside.ravel(), support.ravel())
+    image = _even_contrast(detail, weight) if normalise else np.clip(lighting - detail, 0, 255)
+    return Canvas(_mirrored(image), np.pad(fov, MARGIN), _mirrored(support), np.hypot(*fov.shape))
+
+
+def _mirrored(image: np.ndarray) -> np.ndarray:
+    return cv2.copyMakeBorder(image, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT)
+
+
+def _halved(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, [max(1, side // 2) for side in image.shape[::-1]])
+
+
+def _local_mean(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
+    size, total = values.shape[::-1], values * weight
+    while sigma >= 4:
+        total, weight, sigma = _halved(total), _halved(weight), sigma / 2
+    total, weight = (cv2.GaussianBlur(part, (0, 0), sigma) for part in (total, weight))
+    overall = total.sum() / (weight.sum() + np.float32(1e-9))
+    return cv2.resize((total + 1e-4 * overall) / (weight + 1e-4), size)
+
+
+def _even_contrast(detail: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Divide by the contrast at the scale of vessels: half the local one, half the image's."""
+    half, weight = cv2.GaussianBlur(_halved(detail), (3, 3), 0.45), _halved(weight)
+    contrast = cv2.absdiff(half, cv2.GaussianBlur(half, (11, 11), 2))
+    overall = (contrast * weight).sum() / (weight.sum() + 1) + np.float32(1e-6)
+    local = _local_mean(contrast, weight, _CONTRAST_SIGMA / 2)
+    gain = cv2.resize(1 / (3 * np.sqrt(overall * (local + 0.1 * overall))), detail.shape[::-1])
+    _to_grey_levels(detail.ravel(), gain.ravel())
+    return detail
+
+
+@kernel
+def _paint_over(
+    detail: np.ndarray, core: np.ndarray, outside: np.ndarray, support: np.ndarray
+) -> None:
+    for i in range(len(detail)):
+        painted = outside[i] / (support[i] + np.float32(0.02))
+        detail[i] = detail[i] if core[i] else painted
+
+
+@kernel
+def _to_grey_levels(detail: np.ndarray, gain: np.ndarray) -> None:
+    """In place. Extremes are softened, so that a lesion is not far outside what training saw."""
+    for i in range(len(detail)):
+        value = detail[i] * gain[i]
+        value /= np.sqrt(np.float32(1) + abs(value) * np.float32(1 / 3))
+        level = np.float32(MID_GREY) - np.float32(CONTRAST) * value
+        detail[i] = min(max(level, np.float32(0)), np.float32(255))

@@ -1,0 +1,179 @@
+"""A trained model, and the way from an image to its mask."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from element import flags, model_file
+from element.arrays import as_image
+from element.canvas import UNPADDED, Canvas, make_canvas, resample, resample_mask
+from element.cleaning import clean
+from element.features import FEATURES
+from element.features.learned import Stage
+from element.features.steered import MARGIN
+from element.forest import Forest
+from element.pipeline import feature_maps, feature_names, grow_vessels
+from element.scene import Camera, Scene, look_at
+from element.seeds import as_seed_points, find_seeds
+from element.segmentation import Segmentation, to_image_size
+from element.settings import Settings
+from element.threads import Spread, threads
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Everything that segmenting needs, as plain data. It does not import scikit-learn.
+
+    Attributes
+    ----------
+    settings : Settings
+    stages : tuple of Stage
+        The learned filters.
+    bank : tuple of str
+        The grey-level features that the forest uses.
+    forest : Forest
+    camera : Camera or None
+        The scale of the training images, if they share one.
+    training_images : tuple of str
+        Their digests.
+    """
+
+    settings: Settings
+    stages: tuple[Stage, ...]
+    bank: tuple[str, ...]
+    forest: Forest
+    camera: Camera | None
+    training_images: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if not set(self.bank) <= FEATURES.keys() or len(set(self.bank)) < len(self.bank):
+            raise ValueError("it names an unknown feature")
+        if self.forest.n_features != len(self.feature_names):
+            raise ValueError("its forest and its features do not match")
+        if len(self.stages) != self.settings.filter_stages or any(
+            stage.needs_belief for stage in self.stages[:1]
+        ):
+            raise ValueError("its filters are out of order")
+        if self.camera and not all(0 < size < 1e6 for size in self.camera):
+            raise ValueError("its camera has an impossible scale")
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The forest's columns, in order."""
+        return feature_names(len(self.stages), self.bank, self.settings)
+
+    def segment(
+        self,
+        image: ArrayLike,
+        *,
+        fov: ArrayLike | None = None,
+        seeds: ArrayLike | None = None,
+        polarity: str = "auto",
+        vessel_width: float | None = None,
+        threshold: float | None = None,
+        min_area_fraction: float | None = None,
+        n_jobs: int | None = None,
+    ) -> Segmentation:
+        """Find the vessels of one image.
+
+        Parameters
+        ----------
+        image : (H, W) or (H, W, 3) array
+        fov : (H, W) mask, optional
+            The field of view; found automatically by default.
+        seeds : (H, W) mask or (n, 2) array of (row, column), optional
+            Pixels known to be vessel. Growth then starts from these alone.
+        polarity : {"auto", "dark", "bright"}
+            How the vessels look against the background.
+        vessel_width : float, optional
+            Of the main vessels, in pixels; estimated by default.
+        threshold, min_area_fraction : float, optional
+            Override the model's own. A fraction of 0 switches cleaning off.
+        n_jobs : int, optional
+            Threads; all cores by default. The result does not depend on it.
+        """
+        overrides: dict = {"threshold": threshold, "min_area_fraction": min_area_fraction}
+        settings = replace(self.settings, **{k: v for k, v in overrides.items() if v is not None})
+        with threads(n_jobs) as spread:
+            scene = look_at(image, fov, polarity, vessel_width)
+            points = None if seeds is None else as_seed_points(seeds, scene.fov)
+            within = scene.fov[scene.window]
+            zoom = scene.zoom(settings.working_width, self.camera)
+            canvas = make_canvas(
+                resample(scene.grey, zoom),
+                resample_mask(within, zoom),
+                scene.polarity,
+                settings.normalise,
+            )
+            if points is None:
+                starts = find_seeds(canvas, settings.many_seeds, spread)
+            else:
+                starts = _on_canvas(points, scene, canvas)
+                settings = replace(settings, many_seeds=False)
+            probability = self._probability(canvas, starts, settings, spread)
+            if points is None and not flags.shows_vessels(scene, probability > settings.threshold):
+                probability[:] = 0
+
+            mask = np.zeros(scene.fov.shape, bool)
+            grown = to_image_size(probability, within.shape) > np.float32(settings.threshold)
+            mask[scene.window] = clean(grown & within, settings.min_area_fraction)
+            reasons = flags.reasons_to_check(scene, canvas, mask)
+        return Segmentation(
+            mask, scene.fov, scene.polarity, scene.vessel_width, reasons, scene.window, probability
+        )
+
+    def _probability(
+        self, canvas: Canvas, seeds: np.ndarray, settings: Settings, spread: Spread
+    ) -> np.ndarray:
+        maps = feature_maps(canvas, self.stages, self.bank, spread)
+        growth = grow_vessels(canvas, maps, seeds, self.forest, settings, spread=spread)
+        probability = growth.probability[UNPADDED]
+        if not self.stages:
+            return np.maximum(probability, 0)
+        unreached = np.minimum(maps[len(self.stages) - 1][UNPADDED], settings.threshold / 2)
+        return np.where(probability < 0, unreached, probability)
+
+    def was_trained_on(self, image: ArrayLike) -> bool:
+        """Whether these very pixels were among the training images."""
+        return bool(self.training_images) and digest(image) in self.training_images
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short digest of everything in the model."""
+        return model_file.fingerprint(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file."""
+        model_file.write(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read a model file. No code in it is run."""
+        return model_file.read(cls, path)
+
+    @staticmethod
+    @cache
+    def bundled() -> "Model":
+        """The model that ships with the package."""
+        return Model.load(Path(__file__).with_name("bundled.element"))
+
+    def __repr__(self) -> str:
+        return f"<Model {self.fingerprint}>"
+
+
+def digest(image: ArrayLike) -> str:
+    """Recognise an image by its pixels, whatever file they came from."""
+    return hashlib.sha256(as_image(image).data).hexdigest()[:16]
+
+
+def _on_canvas(points: np.ndarray, scene: Scene, canvas: Canvas) -> np.ndarray:
+    """Flat canvas indices of (row, column) points of the image."""
+    corner = [side.start for side in scene.window]
+    zoom = np.divide(canvas.image[UNPADDED].shape, scene.grey.shape)
+    rows, columns = ((points - corner + 0.5) * zoom).astype(np.int64).T + MARGIN
+    return np.unique(rows * canvas.image.shape[1] + columns)

@@ -1,0 +1,99 @@
+"""Look at an image before any work on it: channel, field of view, polarity and scale."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from element.arrays import as_image, as_mask, check_same_size
+from element.errors import InputError
+from element.fov import find_fov
+from element.survey import Polarity, survey
+
+_MAX_WORKING_PIXELS = 12_000_000  # bounds the memory, however large the image
+_CLOSE_ENOUGH = (0.8, 1.45)  # resampling by these factors blurs more than it helps
+
+
+class Camera(NamedTuple):
+    """The scale of the training images, in pixels."""
+
+    fov_size: float  # the root of the field of view's area
+    vessel_width: float
+
+    def matches(self, other: "Camera") -> bool:
+        """Whether the two scales differ no more than two eyes do."""
+        size, width = np.divide(self, other)
+        return bool(0.93 < size < 1 / 0.93 and 1 / 1.8 < width < 1.8)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The part of an image that shows retina, and what was found out about it."""
+
+    grey: np.ndarray  # float32, the window only
+    fov: np.ndarray  # the whole frame
+    window: tuple[slice, slice]
+    polarity: Polarity
+    vessel_width: float
+    width_is_given: bool
+    dominance: float
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(int(np.count_nonzero(self.fov)) ** 0.5, float(self.vessel_width))
+
+    def zoom(self, working_width: float, camera: Camera | None) -> float:
+        """The factor that brings the vessels to the working width."""
+        if not working_width:
+            return 1.0
+        # A known camera fixes the scale better than the few vessels of one image can.
+        known = camera is not None and not self.width_is_given and camera.matches(self.camera)
+        zoom = working_width / (camera.vessel_width if camera and known else self.vessel_width)
+        # In steps, so that rounding in the pixel values does not move the grid.
+        zoom = 1 if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1] else 2 ** (round(8 * np.log2(zoom)) / 8)
+        return min(zoom, (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5)
+
+
+def look_at(
+    image: ArrayLike,
+    fov: ArrayLike | None = None,
+    polarity: str = "auto",
+    vessel_width: float | None = None,
+) -> Scene:
+    """Validate an image and work out whatever the caller has not given."""
+    choices: dict[str, Polarity | None] = {"auto": None, "dark": "dark", "bright": "bright"}
+    if polarity not in choices:
+        raise InputError(f"the polarity must be auto, dark or bright, not {polarity!r}")
+    if vessel_width is not None and not 1 <= vessel_width <= 1000:
+        raise InputError(f"the vessel width must be from 1 to 1000 pixels, not {vessel_width}")
+    image = as_image(image)
+    fov = find_fov(image) if fov is None else as_mask(fov)
+    check_same_size("field of view", fov, "image", image)
+    left, top, width, height = cv2.boundingRect(fov.view(np.uint8))
+    if not width:
+        raise InputError("the field of view is empty: its mask must be white on the retina")
+    # A little of the border stays, so that the rim can be told from the edge of the frame.
+    spare = 1 + max(width, height) // 200
+    window = np.s_[
+        max(top - spare, 0) : top + height + spare, max(left - spare, 0) : left + width + spare
+    ]
+    grey = image[window] if image.ndim == 2 else cv2.extractChannel(image[window], 1)
+    peak = float(grey.max())
+    grey = grey.astype(np.float32)
+    if image.dtype != np.uint8 and peak > 0:
+        # To grey levels 0 to 255, from 0 to 1 or from however many bits are in use.
+        white = 1 if 1 / 255 < peak <= 1 else peak if peak < 1 else 2 ** np.ceil(np.log2(peak + 1)) - 1
+        grey /= np.float32(white)
+        grey *= 255
+    found = survey(grey, fov[window], choices[polarity])
+    return Scene(
+        grey,
+        fov,
+        window,
+        found.polarity,
+        vessel_width or found.vessel_width,
+        vessel_width is not None,
+        found.dominance,
+    )

@@ -1,0 +1,110 @@
+"""The one object that configures the pipeline, and its two presets."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from element.errors import InputError
+
+_RANGES = {
+    "working_width": (0, 32),
+    "gap_length": (0, 32),
+    "threshold": (0.001, 0.999),
+    "min_area_fraction": (0, 1),
+    "filter_stages": (0, 3),
+    "filter_samples": (100, 10**7),
+    "filter_epochs": (1, 1000),
+    "views": (0, 10_000),
+    "max_bank_features": (0, 35),
+    "trees": (1, 1000),
+    "tree_depth": (1, 1000),
+    "forest_samples": (100, 10**7),
+    "growth_rounds": (0, 10),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a model is trained and how it segments. The defaults are the `default` preset.
+
+    Attributes
+    ----------
+    normalise : bool
+        Even out lighting and contrast first.
+    working_width : float
+        Resample until the main vessels are about this many pixels wide; 0 never resamples.
+    many_seeds : bool
+        Start from every strong Frangi component, and classify the seeds too. Otherwise the
+        largest component is the only seed, and is taken to be vessel.
+    graded_connectivity : bool
+        Count the vessel pixels nearby, besides asking whether there are any.
+    gap_length : int
+        How many doubtful pixels in a row growth may step across.
+    threshold : float
+        The probability above which a pixel is vessel.
+    min_area_fraction : float
+        Drop components under this fraction of the largest one's area.
+    calibrate : bool
+        Fit `working_width`, `threshold` and `min_area_fraction` to the training labels.
+    filter_stages, filter_samples, filter_epochs : int
+        The stages of learned filters, the pixels that each learns from, and its passes over them.
+    views : int
+        Distorted copies of the training images to learn from, besides the images themselves.
+    max_bank_features : int
+        Keep only this many of the 35 grey-level features, the most important ones.
+    trees, tree_depth, forest_samples : int
+        The forest's size, and the pixels that it learns from.
+    growth_rounds : int
+        Times to grow, record what the grower met, and refit. With 0, training reads
+        connectivity from the label.
+    """
+
+    normalise: bool = True
+    working_width: float = 5.5
+    many_seeds: bool = True
+    graded_connectivity: bool = True
+    gap_length: int = 4
+    threshold: float = 0.4
+    min_area_fraction: float = 0.001
+    calibrate: bool = True
+    filter_stages: int = 3
+    filter_samples: int = 100_000
+    filter_epochs: int = 3
+    views: int = 10
+    max_bank_features: int = 2
+    trees: int = 8
+    tree_depth: int = 6
+    forest_samples: int = 60_000
+    growth_rounds: int = 2
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, kind = getattr(self, field.name), type(field.default)
+            low, high = _RANGES.get(field.name, (0, 1))
+            if not (isinstance(value, Real if kind is float else Integral) and low <= value <= high):
+                name = field.name.replace("_", " ")
+                raise InputError(f"the {name} must be from {low} to {high}, not {value!r}")
+            object.__setattr__(self, field.name, kind(value))
+        if self.filter_stages and not self.normalise:
+            raise InputError("learned filters need a normalised image")
+
+
+PRESETS = {
+    "default": Settings(),
+    "paper": Settings(
+        normalise=False,
+        working_width=0,
+        many_seeds=False,
+        graded_connectivity=False,
+        gap_length=0,
+        threshold=0.5,
+        min_area_fraction=0.0103,
+        calibrate=False,
+        filter_stages=0,
+        views=0,
+        max_bank_features=35,
+        trees=50,
+        tree_depth=1000,
+        forest_samples=100_000,
+        growth_rounds=0,
+    ),
+}

@@ -1,0 +1,49 @@
+"""One call from an image to its mask."""
+
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from element.errors import SegmentationWarning
+from element.model import Model
+from element.segmentation import Segmentation
+
+
+def segment(
+    image: ArrayLike, model: Model | str | os.PathLike[str] | None = None, **options: Any
+) -> np.ndarray:
+    """Find the vessels of one image.
+
+    Parameters
+    ----------
+    image : (H, W) or (H, W, 3) array
+    model : Model or path, optional
+        The bundled model by default.
+    **options
+        Those of `Model.segment`.
+
+    Returns
+    -------
+    (H, W) ndarray of bool
+
+    Warns
+    -----
+    SegmentationWarning
+        If the image shows no vessels, or the result needs a look.
+    """
+    if model is None:
+        model = Model.bundled()
+    elif not isinstance(model, Model):
+        model = Model.load(model)
+    return segment_and_warn(model, image, options).mask
+
+
+def segment_and_warn(model: Model, image: ArrayLike, options: dict[str, Any]) -> Segmentation:
+    """Segment, and turn the result's flags into warnings."""
+    result = model.segment(image, **options)
+    for flag in result.flags:
+        warnings.warn(flag, SegmentationWarning, stacklevel=3)
+    return result

@@ -1,0 +1,60 @@
+"""Make one labelled image stand for many: other lesions, reflexes, optics and noise.
+
+All of it acts on the detail: the image less its lighting, with vessels positive.
+"""
+
+import cv2
+import numpy as np
+
+ZOOM_RANGE = 0.25  # natural logarithm
+
+
+def distort(
+    detail: np.ndarray, weight: np.ndarray, coverage: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A random variant of `detail`, for which the label `coverage` still holds."""
+    unit = float(np.abs(detail * weight).sum() / (weight.sum() + 1))
+
+    def field(sigma: float) -> np.ndarray:
+        return _smooth_noise(detail.shape, sigma, random)
+
+    def patchy(sigma: float) -> np.ndarray:
+        return np.clip(0.5 + 0.5 * field(sigma), 0, 1.3)
+
+    detail = detail * np.exp(random.uniform(0, 0.3) * field(20))
+    for sigma in (1.5, 4, 10):  # from microaneurysms and exudates to haemorrhages and scars
+        if random.random() < 0.4:
+            level = field(sigma) + 0.6 * field(30)
+            spots = np.clip(2 * (level - 2.7), 0, 1) - 1.5 * np.clip(-2 * (level + 2.5), 0, 1)
+            detail += unit * random.uniform(2, 6) * spots
+    if random.random() < 0.5:
+        detail -= _central_reflex(detail, coverage) * patchy(20)
+    if random.random() < 0.3:  # choroidal vessels showing through, with false ridges between
+        choroid = _blur(np.exp(-np.minimum((field(random.uniform(3, 9)) / 0.45) ** 2, 20)), 1.2)
+        detail -= unit * random.uniform(1, 3) * (choroid - choroid.mean()) * patchy(40)
+    if random.random() < 0.6:  # a shadow or a glare along the rim
+        depth = cv2.distanceTransform((weight > 0).view(np.uint8), cv2.DIST_L2, 5)
+        ring = np.exp(-np.minimum(np.minimum(depth, 99) / random.uniform(1.5, 6), 4) ** 2)
+        detail += unit * random.uniform(2, 6) * ring * (0.5 + field(40))
+    if (sigma := random.uniform(-0.5, 1)) > 0.3:
+        detail = _blur(detail, sigma)
+    return detail + unit * random.uniform(0, 0.6) * field(random.uniform(0.3, 1))
+
+
+def _central_reflex(detail: np.ndarray, coverage: np.ndarray) -> np.ndarray:
+    """A streak down the middle of the wide vessels, about as strong as they are."""
+    depth = _blur(cv2.distanceTransform((coverage > 0.5).view(np.uint8), cv2.DIST_L2, 5), 0.7)
+    middle = np.clip(depth - 1.7, 0, 1.5) * np.clip(depth - _blur(depth, 1.5), 0, 1)
+    return middle * np.maximum(_blur(detail, 1.5), 0)
+
+
+def _smooth_noise(shape: tuple[int, ...], sigma: float, random: np.random.Generator) -> np.ndarray:
+    """Of unit variance. Wide noise is drawn on a coarser grid."""
+    step = max(1, sigma / 1.5)
+    noise = random.standard_normal([int(side / step) + 2 for side in shape], np.float32)
+    noise = _blur(noise, sigma / step)
+    return cv2.resize(noise / noise.std(), shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), sigma)

@@ -1,0 +1,145 @@
+"""What training learns from: windows on the labelled images, plain and distorted."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import cv2
+import numpy as np
+
+from element.canvas import Canvas, make_canvas, resample, resample_mask
+from element.errors import InputError
+from element.features.steered import MARGIN, MID_GREY
+from element.model import Model
+from element.scene import Camera, Scene
+from element.settings import Settings
+from element.threads import Spread
+from element.training.distortions import ZOOM_RANGE, distort
+from element.training.examples import Example, Examples
+
+# Windows bound the time and memory, however large or many the images are.
+_DISTORTED_SIDE = 600
+_PLAIN_PIXELS = 4_000_000  # shared by all the images
+_STROKE_SHARE = 0.2  # of the samples, when a model fills in between scribbles
+
+
+@dataclass(eq=False)
+class View:
+    """A canvas and its label, on the same grid."""
+
+    canvas: Canvas
+    coverage: np.ndarray  # the share of each pixel that is vessel
+    weight: np.ndarray  # how much each pixel counts: 0 if unlabelled or outside the FOV
+    beliefs: list[np.ndarray] = field(default_factory=list)  # of each learned stage so far
+
+    def draw(
+        self, pixels: np.ndarray, count: float, random: np.random.Generator, odds: np.ndarray | int = 1
+    ) -> np.ndarray:
+        """Positions in `pixels` of about `count` of them, drawn by weight."""
+        weight = self.weight.ravel()[pixels] * odds
+        chance = weight * (count / (weight.sum() + 1e-9))
+        # Only strokes, whose weight is over 1, are worth repeating.
+        chance = np.minimum(chance, self.weight.ravel()[pixels])
+        repeats = (chance + random.random(len(pixels), np.float32)).astype(np.int64)
+        return np.repeat(np.arange(len(pixels)), repeats)
+
+    def answers(self, pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Vessel or not. Half-covered pixels go either way, which teaches where an edge lies."""
+        return self.coverage.ravel()[pixels] > random.uniform(0.3, 0.7, len(pixels))
+
+
+def make_views(
+    examples: Examples,
+    settings: Settings,
+    camera: Camera | None,
+    base: Model | None,
+    random: np.random.Generator,
+    spread: Spread,
+) -> list[View]:
+    """One plain view of each example, and `settings.views` distorted ones among them all."""
+    views: list[View] = []
+    shares = np.array_split(np.arange(settings.views), len(examples))
+    plain_side = max(128, int((_PLAIN_PIXELS / len(examples)) ** 0.5))
+    for example, share in zip(examples, shares, strict=True):
+        scene = example.scene
+        make = partial(
+            _make_view,
+            scene,
+            *_lesson(example, base),
+            scene.zoom(settings.working_width, camera),
+            settings.normalise,
+        )
+        sides = [plain_side] + [_DISTORTED_SIDE] * len(share)
+        jobs = zip(sides, [False] + [True] * len(share), random.spawn(len(sides)), strict=True)
+        views += spread(lambda job, make=make: make(*job), jobs)
+    return views
+
+
+def _lesson(example: Example, base: Model | None) -> tuple[np.ndarray, np.ndarray]:
+    """The vessels and the weight of each pixel, within the scene's window."""
+    scene, vessel, known = example.scene, example.label.vessel, example.label.known
+    weight = (scene.fov if known is None else scene.fov & known).astype(np.float32)
+    if base is not None and known is not None and not _shows_edges(vessel, known):
+        # Strokes say nothing of vessel widths, so the base model's answer stands between them.
+        guess = base.segment(
+            example.image, fov=scene.fov, polarity=scene.polarity, vessel_width=scene.vessel_width
+        )
+        vessel = np.where(known, vessel, guess.mask)
+        emphasis = np.clip(_STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum(), 1, 20)
+        weight = np.maximum(weight * np.float32(emphasis), scene.fov)
+    return vessel[scene.window], weight[scene.window]
+
+
+def _shows_edges(vessel: np.ndarray, known: np.ndarray) -> bool:
+    """Whether most of what borders the labelled vessels was labelled too."""
+    border = cv2.dilate(vessel.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~vessel
+    return bool(known[border].mean() > 0.5)
+
+
+def _make_view(
+    scene: Scene,
+    vessel: np.ndarray,
+    weight: np.ndarray,
+    zoom: float,
+    normalise: bool,
+    side: int,
+    distorted: bool,
+    random: np.random.Generator,
+) -> View:
+    if distorted:
+        zoom *= np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
+    window = _window_on(vessel & (weight > 0), round(side / zoom), random)
+    coverage = resample(vessel[window], zoom)
+    canvas = make_canvas(
+        resample(scene.grey[window], zoom),
+        resample_mask(scene.fov[scene.window][window], zoom),
+        scene.polarity,
+        normalise,
+        partial(distort, coverage=coverage, random=random) if distorted else None,
+    )
+    if distorted and normalise:
+        gain = np.float32(np.exp(random.uniform(-0.25, 0.25)))
+        np.clip(MID_GREY + gain * (canvas.image - MID_GREY), 0, 255, out=canvas.image)
+    # A thin stroke may fill only part of a working pixel: the labelled part decides.
+    labelled = resample(weight[window] > 0, zoom)
+    coverage = np.minimum(coverage / np.maximum(labelled, np.float32(0.01)), 1)
+    weight = np.where(labelled > 0.25, np.maximum(resample(weight[window], zoom), 0), 0)
+    return View(
+        canvas._replace(diagonal=zoom * np.hypot(*scene.grey.shape)),
+        np.pad(coverage, MARGIN),
+        np.pad(weight, MARGIN) * canvas.inside,
+    )
+
+
+def _window_on(vessel: np.ndarray, side: int, random: np.random.Generator) -> tuple[slice, ...]:
+    """A window of up to side² pixels around a random vessel pixel, kept within the image."""
+    if vessel.size <= side**2:
+        return np.s_[:, :]
+    centre = np.unravel_index(random.choice(np.flatnonzero(vessel)), vessel.shape)
+    starts = np.maximum(np.minimum(np.subtract(centre, side // 2), np.subtract(vessel.shape, side)), 0)
+    return tuple(slice(start, start + side) for start in starts)
+
+
+def check_both_classes(answers: np.ndarray) -> None:
+    """Refuse to learn from samples of one kind."""
+    if answers.all() or not answers.any():
+        raise InputError("too little is labelled: mark more vessels, and the background beside them")
