@@ -22,6 +22,7 @@ class Obey:
     def prepare(self):
         if self.setting < 0:
             raise InputError("a bad setting")
+        return "Warming up." if self.setting else None
 
     def run(self, job, n_threads):
         match Path(job.source).name:
@@ -69,6 +70,11 @@ def test_what_would_fail_every_file_stops_the_batch():
         rows_of("ab", Obey(-1))
     with pytest.raises(OSError, match="No space"):
         rows_of(["a", "fill the disk", "b"])
+
+
+def test_a_notice_is_shown_once_however_many_workers_give_it(capsys):
+    rows_of("ab", Obey(1), n_jobs=2)
+    assert capsys.readouterr().err == "Warming up.\n"
 
 
 def test_files_passed_over_are_summed_up(capsys):

@@ -53,8 +53,8 @@ class Job(NamedTuple):
 class Task(Protocol):
     """The work to do on each file. It is pickled with each job, so it holds only settings."""
 
-    def prepare(self) -> None:
-        """Load what all jobs need. An InputError here stops the batch before it begins."""
+    def prepare(self) -> str | None:
+        """Load what all jobs need, and return any line to show. An error stops the batch."""
 
     def run(self, job: Job, n_threads: int) -> list[Row]:
         """Return a row, with a status, for each frame. An error fails this job alone."""

@@ -1,11 +1,13 @@
 """The one loop that runs every batch."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from element.batch.jobs import Job, Row, Task, failed, failure_row
 from element.batch.journal import Journal
@@ -43,8 +45,9 @@ def run_batch(
         n_open = sum(job.rows is None for job in jobs)
         workers = stack.enter_context(closing(_start(n_open, n_jobs, scheduler)))
         # Every local worker loads now, side by side, and a bad setting stops the run here.
-        for future in [workers.submit(task.prepare) for _ in range(workers.n_to_prepare)]:
-            _outcome(future, workers)
+        loading = [workers.submit(task.prepare) for _ in range(workers.n_to_prepare)]
+        for notice in {_outcome(future, workers) for future in loading} - {None}:
+            print(notice, file=sys.stderr)
         progress = stack.enter_context(closing(Progress(len(jobs))))
         journal = stack.enter_context(Journal(table, task)) if table else None
 
@@ -108,7 +111,7 @@ def _died(future: Future, workers: Workers) -> bool:
     return not future.cancelled() and isinstance(future.exception(), workers.crash)
 
 
-def _outcome(future: Future, workers: Workers) -> list[Row]:
+def _outcome(future: Future, workers: Workers) -> Any:
     try:
         return future.result()
     except (CancelledError, workers.crash):

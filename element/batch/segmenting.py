@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from element import __version__
 from element.batch.jobs import FLAGGED, OK, Job, Row, failure_row, skipped
 from element.batch.outputs import Outputs
+from element.errors import InputError
 from element.files.stamps import MASK, OVERLAY, PROBABILITY
 
 if TYPE_CHECKING:
@@ -38,8 +39,12 @@ class SegmentTask:
     # A cluster's workers outlive a run, and the model file may have been replaced since.
     run_id: int = field(default_factory=time.time_ns)
 
-    def prepare(self) -> None:
-        self._model()
+    def prepare(self) -> str | None:
+        # A value out of range should stop the run, not fail each image in turn.
+        overrides = {name: self.options.get(name) for name in ("threshold", "min_area_fraction")}
+        given: dict[str, Any] = {k: value for k, value in overrides.items() if value is not None}
+        replace(self._model().settings, **given)
+        return compiling_notice()
 
     def run(self, job: Job, n_threads: int) -> list[Row]:
         from element.files.reading import open_pages
@@ -82,8 +87,10 @@ class SegmentTask:
             return skipped("it has only two values, like a label or a mask")
 
         options = dict(self.options)
-        if options.get("seeds"):
-            options["seeds"] = np.array(options["seeds"])
+        for y, x in options.get("seeds") or ():
+            # The library's own message speaks of (row, column).
+            if not (0 <= y < image.shape[0] and 0 <= x < image.shape[1]):
+                raise InputError(f"the seed point {x},{y} (X,Y) lies outside the image")
         for option, role in (("fov", FOV), ("seeds", SEEDS)):
             if path := job.companion(role):
                 options[option] = read_mask(path)
@@ -108,6 +115,13 @@ class SegmentTask:
         return {**row, "mask": outputs.name(MASK, frame), "reused": False}
 
 
+def compiling_notice() -> str | None:
+    """A line that says why the very first run is slow."""
+    from element.compilation import is_compiled
+
+    return None if is_compiled() else "Compiling for this machine, which only the first run needs."
+
+
 @lru_cache(maxsize=1)
 def _load_model(path: Path | None, run_id: int) -> "Model":
     from element.model import Model
@@ -120,13 +134,12 @@ def _summarise(result: "Segmentation") -> Row:
     import numpy as np
 
     fov_area = int(np.count_nonzero(result.fov))
-    flags = result.flags if fov_area else ("No field of view was found.", *result.flags)
     return {
-        "status": FLAGGED if flags else OK,
-        "message": " ".join(flags),
+        "status": FLAGGED if result.flags else OK,
+        "message": "; ".join(result.flags),
         "fov_area_px": fov_area,
         "polarity": result.polarity,
         "vessel_width_px": round(float(result.vessel_width), 2),
-        "vessel_density": int(np.count_nonzero(result.mask)) / fov_area if fov_area else None,
+        "vessel_density": int(np.count_nonzero(result.mask)) / fov_area,
         "components": cv2.connectedComponents(result.mask.view(np.uint8), connectivity=8)[0] - 1,
     }

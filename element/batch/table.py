@@ -33,7 +33,8 @@ def write_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Row], 
         yield lambda row: writer.writerow(_cell(column, row.get(column)) for column in columns)
         spool.seek(0)
         with open_atomically(path) as file:
-            file.writelines(spool.buffer)
+            while block := spool.buffer.read(2**16):
+                file.write(block)
 
 
 def _cell(column: str, value: object) -> object:

@@ -1,7 +1,5 @@
 """Options and checks that several commands share."""
 
-import math
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,8 +32,8 @@ def check_fraction(value: float | None) -> float | None:
 
 
 def _check_width(width: float | None) -> float | None:
-    if width is not None and not 0 < width < math.inf:
-        raise typer.BadParameter("give a width above 0")
+    if width is not None and not 1 <= width <= 1000:
+        raise typer.BadParameter("give a width from 1 to 1000")
     return width
 
 
@@ -114,14 +112,6 @@ def check_output_folder(path: Path) -> None:
     """Refuse, before any work, an output folder that is a file."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path}: is a file; -o names the folder to write to")
-
-
-def announce_compiling() -> None:
-    """Say why the very first run is slow."""
-    from element.compilation import is_compiled
-
-    if not is_compiled():
-        print("Compiling for this machine, which only the first run needs.", file=sys.stderr)
 
 
 def plural(count: int, noun: str) -> str:

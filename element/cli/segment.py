@@ -138,8 +138,6 @@ def segment_all(
     from element.batch.table import write_table
 
     options.check_output_folder(output)
-    if not scheduler:
-        options.announce_compiling()
     table = output / TABLE_NAME
     marks: Counter[str] = Counter()
     with write_table(table, COLUMNS) as add_row:

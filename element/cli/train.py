@@ -1,5 +1,6 @@
 """`element train`: fit a model to labelled images."""
 
+import sys
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -58,7 +59,8 @@ def train(
 ) -> None:
     """Train a model on one or more labelled images."""
     if len(files) % 2:
-        raise InputError("give each image and then its label: IMAGE LABEL [IMAGE LABEL ...]")
+        hint = "; repeat --fov or --region before each mask" if fov or region else ""
+        raise InputError(f"give each image and then its label: IMAGE LABEL [IMAGE LABEL ...]{hint}")
     images, labels = files[::2], files[1::2]
     fovs, regions = _for_each(images, fov, "--fov"), _for_each(images, region, "--region")
     strokes = options.parse_scribbles(scribbles)
@@ -74,9 +76,11 @@ def train(
         _check_image(image)
         _check_example(image, labels[index], label(index), fovs[index])
 
-    options.announce_compiling()
     from element import training
+    from element.batch.segmenting import compiling_notice
 
+    if notice := compiling_notice():
+        print(notice, file=sys.stderr)
     model = training.train(
         _ReadOnDemand(lambda index: read_image(images[index]), len(images)),
         _ReadOnDemand(label, len(images)),
