@@ -1,28 +1,24 @@
-"""A trained model, and the way from an image to its mask."""
+"""A trained model."""
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from element import flags, model_file
+from element import model_file
 from element.arrays import as_image
-from element.canvas import UNPADDED, Canvas, make_canvas, resample, resample_mask
-from element.cleaning import clean
 from element.features import FEATURES
 from element.features.learned import Stage
-from element.features.steered import MARGIN
 from element.forest import Forest
-from element.pipeline import feature_maps, feature_names, grow_vessels
-from element.scene import Camera, Scene, look_at
-from element.seeds import as_seed_points, find_seeds
-from element.segmentation import Segmentation, to_image_size
+from element.pipeline import feature_names
+from element.prepared import PreparedImage
+from element.scene import Camera, look_at
+from element.segmentation import Segmentation
 from element.settings import Settings
-from element.threads import Spread, threads
+from element.threads import threads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,46 +93,25 @@ class Model:
         n_jobs : int, optional
             Threads; all cores by default. The result does not depend on it.
         """
-        overrides: dict = {"threshold": threshold, "min_area_fraction": min_area_fraction}
-        settings = replace(self.settings, **{k: v for k, v in overrides.items() if v is not None})
-        with threads(n_jobs) as spread:
-            scene = look_at(image, fov, polarity, vessel_width)
-            points = None if seeds is None else as_seed_points(seeds, scene.fov)
-            within = scene.fov[scene.window]
-            zoom = scene.zoom(settings.working_width, self.camera)
-            canvas = make_canvas(
-                resample(scene.grey, zoom),
-                resample_mask(within, zoom),
-                scene.polarity,
-                settings.normalise,
-            )
-            if points is None:
-                starts = find_seeds(canvas, settings.many_seeds, spread)
-            else:
-                starts = _on_canvas(points, scene, canvas)
-                settings = replace(settings, many_seeds=False)
-            probability = self._probability(canvas, starts, settings, spread)
-            if points is None and not flags.shows_vessels(scene, probability > settings.threshold):
-                probability[:] = 0
-
-            mask = np.zeros(scene.fov.shape, bool)
-            grown = to_image_size(probability, within.shape) > np.float32(settings.threshold)
-            mask[scene.window] = clean(grown & within, settings.min_area_fraction)
-            reasons = flags.reasons_to_check(scene, canvas, mask)
-        return Segmentation(
-            mask, scene.fov, scene.polarity, scene.vessel_width, reasons, scene.window, probability
+        prepared = self.prepare(
+            image, fov=fov, polarity=polarity, vessel_width=vessel_width, n_jobs=n_jobs
+        )
+        return prepared.segment(
+            seeds=seeds, threshold=threshold, min_area_fraction=min_area_fraction, n_jobs=n_jobs
         )
 
-    def _probability(
-        self, canvas: Canvas, seeds: np.ndarray, settings: Settings, spread: Spread
-    ) -> np.ndarray:
-        maps = feature_maps(canvas, self.stages, self.bank, spread)
-        growth = grow_vessels(canvas, maps, seeds, self.forest, settings, spread=spread)
-        probability = growth.probability[UNPADDED]
-        if not self.stages:
-            return np.maximum(probability, 0)
-        unreached = np.minimum(maps[len(self.stages) - 1][UNPADDED], settings.threshold / 2)
-        return np.where(probability < 0, unreached, probability)
+    def prepare(
+        self,
+        image: ArrayLike,
+        *,
+        fov: ArrayLike | None = None,
+        polarity: str = "auto",
+        vessel_width: float | None = None,
+        n_jobs: int | None = None,
+    ) -> PreparedImage:
+        """Compute an image's features, to grow from them many times. Options as in `segment`."""
+        with threads(n_jobs) as spread:
+            return PreparedImage(self, look_at(image, fov, polarity, vessel_width), spread)
 
     def was_trained_on(self, image: ArrayLike) -> bool:
         """Whether these very pixels were among the training images."""
@@ -169,11 +144,3 @@ class Model:
 def digest(image: ArrayLike) -> str:
     """Recognise an image by its pixels, whatever file they came from."""
     return hashlib.sha256(as_image(image).data).hexdigest()[:16]
-
-
-def _on_canvas(points: np.ndarray, scene: Scene, canvas: Canvas) -> np.ndarray:
-    """Flat canvas indices of (row, column) points of the image."""
-    corner = [side.start for side in scene.window]
-    zoom = np.divide(canvas.image[UNPADDED].shape, scene.grey.shape)
-    rows, columns = ((points - corner + 0.5) * zoom).astype(np.int64).T + MARGIN
-    return np.unique(rows * canvas.image.shape[1] + columns)

@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 
-def make_phantom(shape: tuple[int, int] = (256, 256), seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def make_phantom(
+    shape: tuple[int, int] = (256, 256), seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """Draw a branching tree of dark vessels on a shaded, noisy disc.
 
     Returns
@@ -26,7 +28,10 @@ def make_phantom(shape: tuple[int, int] = (256, 256), seed: int = 0) -> tuple[np
             cv2.line(depth, next(ends), next(ends), round(100 + 25 * width), round(width * fine))
         if width > 2:
             side = random.choice([-1, 1])
-            tips += [(point, heading + 0.2 * side, 0.8 * width), (point, heading - 0.9 * side, 0.5 * width)]
+            tips += [
+                (point, heading + 0.2 * side, 0.8 * width),
+                (point, heading - 0.9 * side, 0.5 * width),
+            ]
 
     def shrunk(image: np.ndarray) -> np.ndarray:
         return cv2.resize(image.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
@@ -36,4 +41,6 @@ def make_phantom(shape: tuple[int, int] = (256, 256), seed: int = 0) -> tuple[np
     light = (1 - 0.35 * distance**2) * (1 - cv2.GaussianBlur(shrunk(depth), (0, 0), 0.7) / 800)
     image = light[..., None] * (220, 130, 60) + random.normal(0, 2, (*shape, 3))
     inside = distance < 1
-    return (image.clip(0, 255) * inside[..., None]).astype(np.uint8), (shrunk(depth > 0) > 0.5) & inside
+    return (image.clip(0, 255) * inside[..., None]).astype(np.uint8), (
+        shrunk(depth > 0) > 0.5
+    ) & inside

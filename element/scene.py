@@ -38,7 +38,7 @@ class Scene:
     polarity: Polarity
     vessel_width: float
     width_is_given: bool
-    dominance: float
+    has_ridges: bool
 
     @property
     def camera(self) -> Camera:
@@ -52,7 +52,9 @@ class Scene:
         known = camera is not None and not self.width_is_given and camera.matches(self.camera)
         zoom = working_width / (camera.vessel_width if camera and known else self.vessel_width)
         # In steps, so that rounding in the pixel values does not move the grid.
-        zoom = 1 if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1] else 2 ** (round(8 * np.log2(zoom)) / 8)
+        zoom = (
+            1 if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1] else 2 ** (round(8 * np.log2(zoom)) / 8)
+        )
         return min(zoom, (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5)
 
 
@@ -84,7 +86,9 @@ def look_at(
     grey = grey.astype(np.float32)
     if image.dtype != np.uint8 and peak > 0:
         # To grey levels 0 to 255, from 0 to 1 or from however many bits are in use.
-        white = 1 if 1 / 255 < peak <= 1 else peak if peak < 1 else 2 ** np.ceil(np.log2(peak + 1)) - 1
+        white = (
+            1 if 1 / 255 < peak <= 1 else peak if peak < 1 else 2 ** np.ceil(np.log2(peak + 1)) - 1
+        )
         grey /= np.float32(white)
         grey *= 255
     found = survey(grey, fov[window], choices[polarity])
@@ -95,5 +99,5 @@ def look_at(
         found.polarity,
         vessel_width or found.vessel_width,
         vessel_width is not None,
-        found.dominance,
+        found.has_ridges,
     )

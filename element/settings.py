@@ -80,7 +80,9 @@ class Settings:
         for field in fields(self):
             value, kind = getattr(self, field.name), type(field.default)
             low, high = _RANGES.get(field.name, (0, 1))
-            if not (isinstance(value, Real if kind is float else Integral) and low <= value <= high):
+            if not (
+                isinstance(value, Real if kind is float else Integral) and low <= value <= high
+            ):
                 name = field.name.replace("_", " ")
                 raise InputError(f"the {name} must be from {low} to {high}, not {value!r}")
             object.__setattr__(self, field.name, kind(value))

@@ -21,7 +21,7 @@ class Survey(NamedTuple):
 
     polarity: Polarity
     vessel_width: float  # of the main vessels, in pixels
-    dominance: float  # 0 if dark and bright ridges are alike, as in noise; 1 if only one kind
+    has_ridges: bool
 
 
 def survey(grey: np.ndarray, fov: np.ndarray, polarity: Polarity | None = None) -> Survey:
@@ -32,14 +32,15 @@ def survey(grey: np.ndarray, fov: np.ndarray, polarity: Polarity | None = None) 
     """
     scales, energies = _ridge_energies(grey, fov)
     if not energies.any():
-        return Survey(polarity or "dark", _FALLBACK_WIDTH, 0.0)
+        return Survey(polarity or "dark", _FALLBACK_WIDTH, False)
     surplus = energies[:, 0] - energies[:, 1]
-    polarity = polarity or ("dark" if surplus.sum() >= 0 else "bright")
+    # Coarse levels weigh more here, or a strong central reflex could outvote its vessel.
+    polarity = polarity or ("dark" if surplus @ scales**0.3 >= 0 else "bright")
     surplus = np.maximum(surplus if polarity == "dark" else -surplus, 0)
     if not surplus.any():
-        return Survey(polarity, _FALLBACK_WIDTH, 0.0)
+        return Survey(polarity, _FALLBACK_WIDTH, True)
     scale = np.exp(np.average(np.log(scales), weights=surplus**2))
-    return Survey(polarity, float(_WIDTH_PER_SCALE * scale), float(surplus.sum() / energies.sum()))
+    return Survey(polarity, float(_WIDTH_PER_SCALE * scale), True)
 
 
 def _ridge_energies(grey: np.ndarray, fov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

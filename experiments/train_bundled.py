@@ -1,27 +1,19 @@
 """Train the model that ships with the package, on HRF 01–05 and FIVES.
 
-    python experiments/train_bundled.py DATA
+python experiments/train_bundled.py DATA
 """
 
 from pathlib import Path
 from typing import Annotated
 
-import cv2
-import numpy as np
 import typer
-from skimage.morphology import skeletonize
 
 import element
 
 BUNDLED = Path(__file__).parents[1] / "element" / "bundled.element"
-SETTINGS = element.Settings(views=220, filter_samples=2_000_000, filter_epochs=5, forest_samples=400_000)
-THINNEST = 2.9  # half-width in pixels, which is about one whole pixel at the working scale
-
-
-def widened(label: np.ndarray) -> np.ndarray:
-    """Keep the thinnest vessels, which would fade from the label when it is shrunk."""
-    off_centre = cv2.distanceTransform((~skeletonize(label)).view(np.uint8), cv2.DIST_L2, 5)
-    return label | (off_centre <= THINNEST)
+SETTINGS = element.Settings(
+    views=220, filter_samples=2_000_000, filter_epochs=5, forest_samples=400_000
+)
 
 
 def main(data: Path, output: Annotated[Path, typer.Option("--output", "-o")] = BUNDLED) -> None:
@@ -34,7 +26,7 @@ def main(data: Path, output: Annotated[Path, typer.Option("--output", "-o")] = B
     labels += [data / "FIVES/labels" / path.name for path in fives]
     segmenter = element.Segmenter(SETTINGS, from_scratch=True).fit(
         [element.read_image(path) for path in hrf + fives],
-        [widened(element.read_label(path).vessel) for path in labels],
+        [element.read_label(path) for path in labels],
     )
     segmenter.save(output)
     print(segmenter.model_, segmenter.model_.feature_names, segmenter.model_.settings)

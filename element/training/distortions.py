@@ -34,7 +34,7 @@ def distort(
         detail -= unit * random.uniform(1, 3) * (choroid - choroid.mean()) * patchy(40)
     if random.random() < 0.6:  # a shadow or a glare along the rim
         depth = cv2.distanceTransform((weight > 0).view(np.uint8), cv2.DIST_L2, 5)
-        ring = np.exp(-np.minimum(np.minimum(depth, 99) / random.uniform(1.5, 6), 4) ** 2)
+        ring = np.exp(-(np.minimum(np.minimum(depth, 99) / random.uniform(1.5, 6), 4) ** 2))
         detail += unit * random.uniform(2, 6) * ring * (0.5 + field(40))
     if (sigma := random.uniform(-0.5, 1)) > 0.3:
         detail = _blur(detail, sigma)

@@ -17,7 +17,7 @@ from element.training.views import View, check_both_classes
 
 _SCRATCH_RATE, _TUNING_RATE = 6e-3, 2e-3
 _SCRATCH_EPOCHS = 2  # times as many as when tuning
-_KEPT = 0.3  # of the base model's weights: one image alone would overrule the many behind them
+_KEPT = 0.45  # of the base model's weights: one image alone would overrule the many behind them
 
 
 def _taps(*grids: tuple[int, Sequence[float], Sequence[float]]) -> np.ndarray:
@@ -86,8 +86,6 @@ def learn_filters(
             return ()
         if stages:
             pixels = open_pixels(image, view.canvas.inside, belief)
-            # Labelled vessels that the last stage passed over are few, and must not be forgotten.
-            pixels = np.union1d(pixels, np.flatnonzero(view.coverage > 0.5)[::16])
         pixels = pixels[view.draw(pixels, count, random)]
         return sample(taps, image, pixels), view.answers(pixels, random)
 

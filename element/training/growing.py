@@ -19,11 +19,15 @@ from element.training.views import View, check_both_classes
 
 _NEGLIGIBLE = 0.002  # of the forest's importance
 _SELECTION_VIEWS, _SELECTION_SAMPLES = 3, 15_000
-_THRESHOLDS = np.linspace(0.3, 0.5, 21)
+_THRESHOLDS = np.linspace(0.35, 0.45, 11)
 
 
 def fit_forest(
-    views: Sequence[View], settings: Settings, random: np.random.Generator, n_jobs: int, spread: Spread
+    views: Sequence[View],
+    settings: Settings,
+    random: np.random.Generator,
+    n_jobs: int,
+    spread: Spread,
 ) -> tuple[tuple[str, ...], Forest, dict[View, Growth]]:
     """The grey-level features to keep, the forest, and its growth on views held out from it."""
     held_out = list(views[1::3]) if settings.calibrate else []
@@ -31,11 +35,19 @@ def fit_forest(
 
     def fit(samples: np.ndarray, answers: np.ndarray) -> RandomForestClassifier:
         check_both_classes(answers)
-        # Learned filters outdo the other columns so far that each split should be offered one.
-        sharing = {"max_features": 0.7, "min_samples_leaf": 20} if settings.filter_stages else {}
+        sharing: dict = {}
+        if settings.filter_stages:
+            # The learned filters outdo the other columns so far that each split should be
+            # offered one. A lower value of theirs must never help, or growth could flood.
+            rising = np.arange(samples.shape[1]) < settings.filter_stages
+            sharing = {"max_features": 0.7, "min_samples_leaf": 20, "monotonic_cst": rising * 1}
         seed = random.integers(2**32)
         return RandomForestClassifier(
-            settings.trees, max_depth=settings.tree_depth, n_jobs=n_jobs, random_state=seed, **sharing
+            settings.trees,
+            max_depth=settings.tree_depth,
+            n_jobs=n_jobs,
+            random_state=seed,
+            **sharing,
         ).fit(samples, answers)
 
     def collect(
@@ -72,7 +84,10 @@ def calibrate(growths: dict[View, Growth], settings: Settings) -> Settings:
     probability, coverage, weight = (
         np.concatenate(part)
         for part in zip(
-            *((g.probability.ravel(), v.coverage.ravel(), v.weight.ravel()) for v, g in growths.items()),
+            *(
+                (g.probability.ravel(), v.coverage.ravel(), v.weight.ravel())
+                for v, g in growths.items()
+            ),
             strict=True,
         )
     )
@@ -118,8 +133,7 @@ def _draw_states(
             drawn = view.draw(pixels, count, random)
             return samples[drawn], view.answers(pixels[drawn], random)
 
-    near = view.beliefs[0] > 0.02 if view.beliefs else True
-    pixels = np.flatnonzero(canvas.inside & (near | (view.coverage > 0)))
+    pixels = np.flatnonzero(canvas.inside)
     pixels = pixels[view.draw(pixels, count, random)]
     n_columns = len(feature_names(len(view.beliefs), bank, settings))
     columns = np.zeros((n_columns, len(pixels)), np.float32)
@@ -127,7 +141,9 @@ def _draw_states(
     # The paper reads connectivity from the label. Otherwise it stays blank until there is a
     # forest to grow with: one that has seen the label's would trust it blindly.
     if not settings.growth_rounds:
-        links = connectivity.Connectivity(canvas.inside.shape, connectivity_radius(canvas, settings))
+        links = connectivity.Connectivity(
+            canvas.inside.shape, connectivity_radius(canvas, settings)
+        )
         links.add(np.flatnonzero(view.coverage > 0.5))
         links.read(pixels, columns[len(maps) :])
     return columns.T, view.answers(pixels, random)

@@ -5,6 +5,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+from skimage.morphology import skeletonize
 
 from element.canvas import Canvas, make_canvas, resample, resample_mask
 from element.errors import InputError
@@ -19,6 +20,7 @@ from element.training.examples import Example, Examples
 # Windows bound the time and memory, however large or many the images are.
 _DISTORTED_SIDE = 600
 _PLAIN_PIXELS = 4_000_000  # shared by all the images
+_THINNEST = 1.8  # working pixels
 _STROKE_SHARE = 0.2  # of the samples, when a model fills in between scribbles
 
 
@@ -31,14 +33,12 @@ class View:
     weight: np.ndarray  # how much each pixel counts: 0 if unlabelled or outside the FOV
     beliefs: list[np.ndarray] = field(default_factory=list)  # of each learned stage so far
 
-    def draw(
-        self, pixels: np.ndarray, count: float, random: np.random.Generator, odds: np.ndarray | int = 1
-    ) -> np.ndarray:
+    def draw(self, pixels: np.ndarray, count: float, random: np.random.Generator) -> np.ndarray:
         """Positions in `pixels` of about `count` of them, drawn by weight."""
-        weight = self.weight.ravel()[pixels] * odds
+        weight = self.weight.ravel()[pixels]
         chance = weight * (count / (weight.sum() + 1e-9))
         # Only strokes, whose weight is over 1, are worth repeating.
-        chance = np.minimum(chance, self.weight.ravel()[pixels])
+        chance = np.minimum(chance, weight)
         repeats = (chance + random.random(len(pixels), np.float32)).astype(np.int64)
         return np.repeat(np.arange(len(pixels)), repeats)
 
@@ -60,14 +60,11 @@ def make_views(
     shares = np.array_split(np.arange(settings.views), len(examples))
     plain_side = max(128, int((_PLAIN_PIXELS / len(examples)) ** 0.5))
     for example, share in zip(examples, shares, strict=True):
-        scene = example.scene
-        make = partial(
-            _make_view,
-            scene,
-            *_lesson(example, base),
-            scene.zoom(settings.working_width, camera),
-            settings.normalise,
-        )
+        zoom = example.scene.zoom(settings.working_width, camera)
+        vessel, weight = _lesson(example, base)
+        if zoom < 1:
+            vessel = _widen_hairlines(vessel, zoom) & (weight > 0)
+        make = partial(_make_view, example.scene, vessel, weight, zoom, settings.normalise)
         sides = [plain_side] + [_DISTORTED_SIDE] * len(share)
         jobs = zip(sides, [False] + [True] * len(share), random.spawn(len(sides)), strict=True)
         views += spread(lambda job, make=make: make(*job), jobs)
@@ -87,6 +84,12 @@ def _lesson(example: Example, base: Model | None) -> tuple[np.ndarray, np.ndarra
         emphasis = np.clip(_STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum(), 1, 20)
         weight = np.maximum(weight * np.float32(emphasis), scene.fov)
     return vessel[scene.window], weight[scene.window]
+
+
+def _widen_hairlines(vessel: np.ndarray, zoom: float) -> np.ndarray:
+    """A vessel drawn thinner than a working pixel would be learned as background."""
+    off_centre = cv2.distanceTransform((~skeletonize(vessel)).view(np.uint8), cv2.DIST_L2, 5)
+    return vessel | (off_centre < _THINNEST / 2 / zoom)
 
 
 def _shows_edges(vessel: np.ndarray, known: np.ndarray) -> bool:
@@ -135,11 +138,15 @@ def _window_on(vessel: np.ndarray, side: int, random: np.random.Generator) -> tu
     if vessel.size <= side**2:
         return np.s_[:, :]
     centre = np.unravel_index(random.choice(np.flatnonzero(vessel)), vessel.shape)
-    starts = np.maximum(np.minimum(np.subtract(centre, side // 2), np.subtract(vessel.shape, side)), 0)
+    starts = np.maximum(
+        np.minimum(np.subtract(centre, side // 2), np.subtract(vessel.shape, side)), 0
+    )
     return tuple(slice(start, start + side) for start in starts)
 
 
 def check_both_classes(answers: np.ndarray) -> None:
     """Refuse to learn from samples of one kind."""
     if answers.all() or not answers.any():
-        raise InputError("too little is labelled: mark more vessels, and the background beside them")
+        raise InputError(
+            "too little is labelled: mark more vessels, and the background beside them"
+        )
