@@ -17,7 +17,7 @@ from element.settings import PRESETS, Settings
 from element.threads import Spread
 from element.training.views import View, check_both_classes
 
-_NEGLIGIBLE = 0.002  # of the forest's importance
+_NEGLIGIBLE = 0.0003  # of the forest's importance, for each pixel of a feature's reach
 _SELECTION_VIEWS, _SELECTION_SAMPLES = 3, 15_000
 _THRESHOLDS = np.linspace(0.35, 0.45, 11)
 
@@ -61,8 +61,9 @@ def fit_forest(
     if settings.max_bank_features < len(bank):
         trial = fit(*collect(views[:_SELECTION_VIEWS], bank, None, _SELECTION_SAMPLES))
         importance = trial.feature_importances_[settings.filter_stages :][: len(bank)]
-        best = np.argsort(-importance, kind="stable")[: settings.max_bank_features]
-        bank = tuple(bank[i] for i in sorted(best) if importance[i] > _NEGLIGIBLE)
+        worth = importance / [FEATURES[name].reach + 3 for name in bank]  # wider is slower
+        best = np.argsort(-worth, kind="stable")[: settings.max_bank_features]
+        bank = tuple(bank[i] for i in sorted(best) if worth[i] > _NEGLIGIBLE)
 
     forest = None
     for rounds_left in range(settings.growth_rounds, -1, -1):
