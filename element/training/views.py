@@ -15,13 +15,13 @@ from element.scene import Camera, Scene
 from element.settings import Settings
 from element.threads import Spread
 from element.training.distortions import ZOOM_RANGE, distort
-from element.training.examples import Example, Examples
+from element.training.examples import Examples
+from element.training.scribbles import lesson
 
 # Windows bound the time and memory, however large or many the images are.
 _DISTORTED_SIDE = 600
 _PLAIN_PIXELS = 4_000_000  # shared by all the images
 _THINNEST = 1.8  # working pixels
-_STROKE_SHARE = 0.2  # of the samples, when a model fills in between scribbles
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ def make_views(
     plain_side = max(128, int((_PLAIN_PIXELS / len(examples)) ** 0.5))
     for example, share in zip(examples, shares, strict=True):
         zoom = example.scene.zoom(settings.working_width, camera)
-        vessel, weight = _lesson(example, base)
+        vessel, weight = lesson(example, base)
         if zoom < 1:
             vessel = _widen_hairlines(vessel, zoom) & (weight > 0)
         make = partial(_make_view, example.scene, vessel, weight, zoom, settings.normalise)
@@ -71,31 +71,10 @@ def make_views(
     return views
 
 
-def _lesson(example: Example, base: Model | None) -> tuple[np.ndarray, np.ndarray]:
-    """The vessels and the weight of each pixel, within the scene's window."""
-    scene, vessel, known = example.scene, example.label.vessel, example.label.known
-    weight = (scene.fov if known is None else scene.fov & known).astype(np.float32)
-    if base is not None and known is not None and not _shows_edges(vessel, known):
-        # Strokes say nothing of vessel widths, so the base model's answer stands between them.
-        guess = base.segment(
-            example.image, fov=scene.fov, polarity=scene.polarity, vessel_width=scene.vessel_width
-        )
-        vessel = np.where(known, vessel, guess.mask)
-        emphasis = np.clip(_STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum(), 1, 20)
-        weight = np.maximum(weight * np.float32(emphasis), scene.fov)
-    return vessel[scene.window], weight[scene.window]
-
-
 def _widen_hairlines(vessel: np.ndarray, zoom: float) -> np.ndarray:
     """A vessel drawn thinner than a working pixel would be learned as background."""
     off_centre = cv2.distanceTransform((~skeletonize(vessel)).view(np.uint8), cv2.DIST_L2, 5)
     return vessel | (off_centre < _THINNEST / 2 / zoom)
-
-
-def _shows_edges(vessel: np.ndarray, known: np.ndarray) -> bool:
-    """Whether most of what borders the labelled vessels was labelled too."""
-    border = cv2.dilate(vessel.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~vessel
-    return bool(known[border].mean() > 0.5)
 
 
 def _make_view(
