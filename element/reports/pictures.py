@@ -1,0 +1,29 @@
+"""Small pictures to embed in a page."""
+
+from base64 import b64encode
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+
+def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Reduce an image, by averaging, until its longer side is at most `side`."""
+    zoom = side / max(pixels.shape[:2])
+    if zoom >= 1:
+        return pixels
+    height, width = (max(1, round(length * zoom)) for length in pixels.shape[:2])
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def embed(pixels: np.ndarray, side: int = 256, image_format: str = "webp") -> str:
+    """A grey or RGB uint8 image, at most `side` pixels long, as the `src` of an `img`."""
+    file = BytesIO()
+    Image.fromarray(shrink(pixels, side)).save(file, image_format, quality=60, method=2)
+    return data_uri(file.getvalue(), image_format)
+
+
+def data_uri(content: bytes, image_type: str) -> str:
+    """An image file's content as the `src` of an `img`."""
+    return f"data:image/{image_type};base64,{b64encode(content).decode()}"
