@@ -21,6 +21,7 @@ class EvaluateTask:
     """Score a mask against its truth, inside the field of view and the labelled pixels."""
 
     scribbles: "tuple[Colour, Colour] | None" = None
+    picture_side: int = 0  # if set, each row gets what the report shows
 
     def prepare(self) -> None:
         """There is nothing to load."""
@@ -34,7 +35,7 @@ class EvaluateTask:
         truth = read_label(
             str(job.companion(TRUTH)), region=job.companion(REGION), scribbles=self.scribbles
         )
-        region = _field_of_view(job, truth.vessel)
+        region, image = _field_of_view(job, truth.vessel)
         probability = None
         if path := job.companion(PROBABILITY_MAP):
             probability = read_image(path)
@@ -49,17 +50,23 @@ class EvaluateTask:
         scores = score(mask, truth.vessel, region=region, probability=probability)
         made = (read_stamp(job.source) or {}).get("row", {})
         facts = {"region": where, "trained_on": made.get("trained_on"), "model": made.get("model")}
+        if self.picture_side:
+            from element.reports.evaluation import illustrate
+
+            facts |= illustrate(mask, truth.vessel, region, probability, image, self.picture_side)
         return [{"status": OK, **facts, **scores._asdict()}]
 
 
-def _field_of_view(job: Job, truth: "np.ndarray") -> "np.ndarray | None":
+def _field_of_view(job: Job, truth: "np.ndarray") -> "tuple[np.ndarray | None, np.ndarray | None]":
+    """The field of view if there is one, and the image if it was found in that."""
     from element.files.reading import read_mask
 
     if path := job.companion(FOV):
-        return read_mask(path)
+        return read_mask(path), None
     if path := job.companion(IMAGE):
         from element.files.alignment import read_labelled_image
         from element.fov import find_fov
 
-        return find_fov(read_labelled_image(path, truth, frame_index(job.source)))
-    return None
+        image = read_labelled_image(path, truth, frame_index(job.source))
+        return find_fov(image), image
+    return None, None

@@ -14,6 +14,8 @@ from element.errors import InputError
 from element.files.stamps import MASK, OVERLAY, PROBABILITY
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from element.files.pages import Page
     from element.model import Model, Segmentation
 
@@ -36,6 +38,7 @@ class SegmentTask:
     model_path: Path | None = None
     endings: tuple[str, ...] = (MASK,)
     options: dict[str, Any] = field(default_factory=dict)  # for Model.segment
+    thumbnail_side: int = 0  # if set, each row gets a picture for the contact sheet
     # A cluster's workers outlive a run, and the model file may have been replaced since.
     run_id: int = field(default_factory=time.time_ns)
 
@@ -81,7 +84,11 @@ class SegmentTask:
         from element.overlay import draw_overlay
 
         if earlier := outputs.reusable(self.endings, frame):
-            return {**earlier, "mask": outputs.name(MASK, frame), "reused": True}
+            kept = {**earlier, "mask": outputs.name(MASK, frame), "reused": True}
+            if self.thumbnail_side:
+                mask = read_mask(self.folder / kept["mask"])
+                kept["picture"] = self._thumbnail(as_image(read_page(page)), mask)
+            return kept
         image = as_image(read_page(page))
         if is_two_valued(image):
             return skipped("it has only two values, like a label or a mask")
@@ -112,7 +119,16 @@ class SegmentTask:
         if OVERLAY in self.endings:
             images[OVERLAY] = draw_overlay(image, result.mask)
         outputs.write({**images, MASK: result.mask}, row, frame)
+        if self.thumbnail_side:
+            row["picture"] = self._thumbnail(image, result.mask)
         return {**row, "mask": outputs.name(MASK, frame), "reused": False}
+
+    def _thumbnail(self, image: "np.ndarray", mask: "np.ndarray") -> str:
+        from element.overlay import draw_overlay
+        from element.reports.pictures import embed
+
+        grey = image[..., 1] if image.ndim == 3 else image  # thin cyan lines vanish on orange
+        return embed(draw_overlay(grey, mask), self.thumbnail_side)
 
 
 def compiling_notice() -> str | None:

@@ -1,7 +1,8 @@
 """`element evaluate`: score masks against labels."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,7 @@ def evaluate(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="CSV", help="Also write a table.")
     ] = None,
+    report: options.Report = None,
     fov: Annotated[
         Path | None,
         typer.Option(metavar="MASKS", help="Score inside this field-of-view mask, or these."),
@@ -52,11 +54,11 @@ def evaluate(
     --fov or --images, the whole image is scored.
     """
     from element.batch.evaluating import IMAGE, REGION, TRUTH, EvaluateTask
-    from element.batch.jobs import FAILED, Row
+    from element.batch.jobs import FAILED, SKIPPED, Row
     from element.batch.loop import run_batch
     from element.batch.segmenting import FOV
     from element.batch.table import write_table
-    from element.cli.scoreboard import COLUMNS, Scoreboard
+    from element.cli.scoreboard import COLUMNS, SCORES, Scoreboard
     from element.files.folders import find_masks
     from element.files.pairing import Partners
 
@@ -65,6 +67,8 @@ def evaluate(
     task = EvaluateTask(options.parse_scribbles(scribbles))
     if output:
         options.check_output_file(output)
+        if report and report.resolve() == output.resolve():
+            raise InputError("-o and --report name the same file")
     masks = find_masks([predictions], include or (), exclude or ())
     labels = Partners(
         truths,
@@ -81,17 +85,38 @@ def evaluate(
     truth_of = {job.source: job.companion(TRUTH) for job in batch if job.rows is None}
 
     scoreboard = Scoreboard(truth_of)
-    with write_table(output, COLUMNS) if output else nullcontext(lambda row: None) as add_row:
+    unused = _mention_unused(labels, set(truth_of.values()))
+    with ExitStack() as stack:
+        page = None
+        if report:
+            from element.reports.evaluation import OVERLAY_SIDE, EvaluationReport
+            from element.reports.gallery import picture_side
 
-        def on_row(row: Row) -> None:
-            add_row({**row, "truth": truth_of.get(row["file"])})
-            scoreboard.add(row)
+            task = replace(task, picture_side=picture_side(OVERLAY_SIDE, len(batch)))
+            page = stack.enter_context(closing(EvaluationReport(report)))
+        with write_table(output, COLUMNS) if output else nullcontext(lambda row: None) as add_row:
 
-        statuses = run_batch(task, batch, on_row, n_jobs=jobs, scheduler=scheduler, table=output)
-        if scoreboard.n_averaged:
-            add_row(scoreboard.mean())
-    scoreboard.finish()
-    _mention_unused(labels, set(truth_of.values()))
+            def on_row(row: Row) -> None:
+                row = {**row, "truth": truth_of.get(row["file"])}
+                add_row(row)
+                scoreboard.add(row)
+                if page:
+                    page.add(row)
+
+            statuses = run_batch(
+                task, batch, on_row, n_jobs=jobs, scheduler=scheduler, table=output or report
+            )
+            if scoreboard.n_averaged:
+                add_row(scoreboard.mean())
+        scoreboard.finish()
+        if page:
+            lost = [
+                f"{statuses[s]} {s}, and not in the mean." for s in (FAILED, SKIPPED) if statuses[s]
+            ]
+            page.write(scoreboard.mean(), SCORES, [*scoreboard.remarks(), *lost, unused])
+            print(f"Report: {report}")
+    if unused:
+        print(unused, file=sys.stderr)
     if statuses[FAILED]:
         raise typer.Exit(1)
 
@@ -129,9 +154,8 @@ def _plan(masks: "list[Found]", labels: "Partners", others: "dict[str, Partners]
     return batch
 
 
-def _mention_unused(labels: "Partners", used: set[str | None]) -> None:
+def _mention_unused(labels: "Partners", used: set[str | None]) -> str:
     """An image that failed has no mask, and must not drop out of the mean unnoticed."""
     unused = labels.without_partner(used)
-    if unused:
-        more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
-        print(f"No prediction pairs with {unused[0].path}{more}.", file=sys.stderr)
+    more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
+    return f"No prediction pairs with {unused[0].path}{more}." if unused else ""

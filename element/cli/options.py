@@ -37,6 +37,17 @@ def _check_width(width: float | None) -> float | None:
     return width
 
 
+def _check_report(path: Path | None) -> Path | None:
+    # Else a forgotten value would take the next argument, an input, and replace it.
+    if path is not None and (path.suffix.lower() not in (".html", ".htm") or path.is_dir()):
+        raise typer.BadParameter("name a file that ends in .html")
+    return path
+
+
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="HTML", callback=_check_report, help="Also write a page to look at."),
+]
 Jobs = Annotated[
     int | None,
     typer.Option(

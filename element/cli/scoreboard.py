@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from element.batch.jobs import OK, Row
@@ -66,16 +66,21 @@ class Scoreboard:
     def finish(self) -> None:
         if self.n_averaged:
             _print_scores(self.mean(), self.mean()["message"])
+        for remark in self.remarks():
+            print(remark)
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader of the mean needs to know."""
         if self._region:
-            print(f"Region: the {self._region}.")
+            yield f"Region: the {self._region}."
         if self._n_trained_on:
             images = plural(self._n_trained_on, "image")
-            print(f"Left out of the mean: {images} that the model was trained on.")
+            yield f"Left out of the mean: {images} that the model was trained on."
         for name, count in self._counts.items():
             if count < self.n_averaged:
-                print(f"{SCORES[name][0]} exists for only {count} of them; its mean is of those.")
+                yield f"{SCORES[name][0]} exists for only {count} of them; its mean is of those."
         if len(self._models) > 1:
-            print(f"These masks come from {len(self._models)} different models.")
+            yield f"These masks come from {len(self._models)} different models."
 
 
 def _print_scores(row: Row, caption: str) -> None:

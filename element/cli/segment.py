@@ -1,6 +1,8 @@
 """`element segment`: write a vessel mask for each image."""
 
 from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +34,7 @@ def segment(
     overlay: Annotated[
         bool, typer.Option("--overlay", help="Also draw the mask over the image.")
     ] = False,
+    report: options.Report = None,
     fov: Annotated[
         Path | None,
         typer.Option(
@@ -88,7 +91,7 @@ def segment(
     )
     files = find_files(images, include or (), exclude or ())
     batch = _plan(files, images, {FOV: fov, SEEDS: seeds})
-    segment_all(task, batch, output, jobs, scheduler)
+    segment_all(task, batch, output, jobs, scheduler, report)
 
 
 def _row_and_column(point: str) -> tuple[int, int]:
@@ -130,8 +133,9 @@ def segment_all(
     output: Path,
     n_jobs: int | None = None,
     scheduler: str | None = None,
+    report: Path | None = None,
 ) -> None:
-    """Run the batch, write its table, and sum it up."""
+    """Run the batch, write its table and any contact sheet, and sum it up."""
     from element.batch.jobs import FAILED, FLAGGED, OK, Row
     from element.batch.loop import run_batch
     from element.batch.segmenting import COLUMNS, TABLE_NAME
@@ -140,13 +144,22 @@ def segment_all(
     options.check_output_folder(output)
     table = output / TABLE_NAME
     marks: Counter[str] = Counter()
-    with write_table(table, COLUMNS) as add_row:
+    with ExitStack() as stack:
+        writers = []
+        if report:
+            from element.reports.contact_sheet import THUMBNAIL_SIDE, write_contact_sheet
+            from element.reports.gallery import picture_side
+
+            task = replace(task, thumbnail_side=picture_side(THUMBNAIL_SIDE, len(batch)))
+            writers.append(stack.enter_context(write_contact_sheet(report)))
+        writers.append(stack.enter_context(write_table(table, COLUMNS)))
 
         def on_row(row: Row) -> None:
             if not marks:  # an earlier run's table no longer describes the folder
                 table.unlink(missing_ok=True)
             marks.update({mark: bool(row.get(mark)) for mark in ("reused", "trained_on")})
-            add_row(row)
+            for add_row in writers:
+                add_row(row)
 
         statuses = run_batch(task, batch, on_row, n_jobs=n_jobs, scheduler=scheduler)
 
@@ -160,5 +173,7 @@ def segment_all(
     if n_masks:
         details = "".join(f", {count} {remark}" for remark, count in remarks.items() if count)
         print(f"{options.plural(n_masks, 'mask')} in {output}{details}. Table: {table}")
+    if report:
+        print(f"Report: {report}")
     if statuses[FAILED] or not n_masks:
         raise typer.Exit(1)

@@ -1,0 +1,27 @@
+"""The page of `element segment --report`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from element.batch.jobs import FAILED, FLAGGED, OK, SKIPPED, Row
+from element.reports.gallery import Gallery
+from element.reports.page import write_page
+
+THUMBNAIL_SIDE = 320
+_ORDER = (FLAGGED, FAILED, OK, SKIPPED)
+
+
+@contextmanager
+def write_contact_sheet(path: Path) -> Iterator[Callable[[Row], None]]:
+    """Yield a function that adds a row. The page appears, whole, when the block ends well."""
+    counts = Counter(dict.fromkeys(_ORDER, 0))
+    with closing(Gallery(path)) as gallery:
+
+        def add(row: Row) -> None:
+            counts[row["status"]] += 1
+            gallery.add(row, _ORDER.index(row["status"]))
+
+        yield add
+        write_page(path, "contact_sheet.html", rows=gallery, counts=+counts)
