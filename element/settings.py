@@ -63,7 +63,7 @@ class Settings:
     many_seeds: bool = True
     graded_connectivity: bool = True
     gap_length: int = 4
-    threshold: float = 0.4
+    threshold: float = 0.38
     min_area_fraction: float = 0.001
     calibrate: bool = True
     filter_stages: int = 3

@@ -12,7 +12,7 @@ import element
 
 BUNDLED = Path(__file__).parents[1] / "element" / "bundled.element"
 SETTINGS = element.Settings(
-    views=220, filter_samples=2_000_000, filter_epochs=5, forest_samples=400_000
+    views=300, filter_samples=3_000_000, filter_epochs=6, forest_samples=400_000
 )
 
 

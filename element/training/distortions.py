@@ -27,6 +27,11 @@ def distort(
             level = field(sigma) + 0.6 * field(30)
             spots = np.clip(2 * (level - 2.7), 0, 1) - 1.5 * np.clip(-2 * (level + 2.5), 0, 1)
             detail += unit * random.uniform(2, 6) * spots
+    if random.random() < 0.3:  # the sharp edges of wide scars, eyelids and the optic disc
+        patches = _blur(
+            (field(25) + 0.15 * field(3) > 1.2).astype(np.float32), random.uniform(0.6, 2)
+        )
+        detail += unit * random.uniform(-12, 8) * (patches - _blur(patches, 14))
     if random.random() < 0.5:
         detail -= _central_reflex(detail, coverage) * patchy(20)
     if random.random() < 0.3:  # choroidal vessels showing through, with false ridges between
@@ -38,7 +43,19 @@ def distort(
         detail += unit * random.uniform(2, 6) * ring * (0.5 + field(40))
     if (sigma := random.uniform(-0.5, 1)) > 0.3:
         detail = _blur(detail, sigma)
-    return detail + unit * random.uniform(0, 0.6) * field(random.uniform(0.3, 1))
+    detail += unit * random.uniform(0, 0.6) * field(random.uniform(0.3, 1))
+    if random.random() < 0.3:
+        detail = _compressed(detail, unit / random.uniform(2, 8), int(random.integers(50, 90)))
+    return detail
+
+
+def _compressed(detail: np.ndarray, grey_level: float, quality: int) -> np.ndarray:
+    """With the error that saving as an 8-bit JPEG would add."""
+    levels = np.clip(detail / (grey_level + 1e-12) + 128, 0, 255)
+    saved = cv2.imencode(
+        ".jpg", levels.round().astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    )
+    return detail + (cv2.imdecode(saved[1], cv2.IMREAD_GRAYSCALE) - levels) * grey_level
 
 
 def _central_reflex(detail: np.ndarray, coverage: np.ndarray) -> np.ndarray:

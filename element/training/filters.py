@@ -59,8 +59,15 @@ _CONTEXT = _taps(
     (steered.BELIEF_4, [0], [17]),
     *_SURROUNDINGS,
 )
+_FINE = _taps(
+    (steered.SHARP, [0], [3]),
+    (steered.BLUR_1, [1.5], [0, 7]),
+    (steered.BLUR_2, [5], [6]),
+    (steered.BELIEF_1, [6], [5]),
+    (steered.BELIEF_1, [7], [0]),
+)
 # Each stage's taps and hidden layers.
-_DESIGN = ((_SCREEN, (16, 8)), (_CONTEXT, (48, 24)), (_CONTEXT, (48, 24)))
+_DESIGN = ((_SCREEN, (16, 8)), (_CONTEXT, (48, 24)), (np.r_[_CONTEXT, _FINE], (64, 32, 16)))
 
 
 def learn_filters(
