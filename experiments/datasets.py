@@ -10,7 +10,7 @@ import numpy as np
 import element
 
 _EXTENSION = r"\.(?:bmp|gif|jpe?g|png|ppm|tiff?)(?:\.gz)?"
-_AUTHORS_COPY = "https://github.com/Oyatsumi/ELEMENT"
+AUTHORS_REPOSITORY = "https://github.com/Oyatsumi/ELEMENT"
 
 
 class Layout(NamedTuple):
@@ -58,13 +58,13 @@ LAYOUTS = {
         training=("05L", "08L", "11L"),
     ),
     "VAMPIRE": Layout(
-        "its authors, at https://vampire.computing.dundee.ac.uk",
+        "https://vampire.computing.dundee.ac.uk/vesselseg.html",
         {"image": r"((?:AMD|GER)\d)", "truth": r"((?:AMD|GER)\d)-GT"},
         training=("AMD1",),
         development="",
     ),
     "IOSTAR": Layout(
-        f"https://www.retinacheck.org, or reduced from {_AUTHORS_COPY}",
+        "https://www.retinacheck.org/download-iostar-retinal-vessel-segmentation-dataset",
         {
             "image": r"images?/(?:STAR )?(\d\d)(?:_O\w\w)?",
             "truth": r"(?:labels|GT)/(?:STAR )?(\d\d)(?:_O\w\w_GT)?",
@@ -73,7 +73,7 @@ LAYOUTS = {
         training=("02",),
     ),
     "RC-SLO": Layout(
-        f"https://www.retinacheck.org, or {_AUTHORS_COPY}",
+        AUTHORS_REPOSITORY,
         {
             "image": r"STAR (\d\d)_O\w\w_Merged(_Patch\d)",
             "truth": r"STAR (\d\d)_O\w\w_Merged(_Patch\d)_GT",
@@ -154,7 +154,7 @@ class Dataset:
     def for_quick_run(self) -> "Dataset":
         """Two development images in place of the test images."""
         few = (self.development or self.test)[:2]
-        return replace(self, test=few, development=self.development[:2], untouched=())
+        return replace(self, test=few, development=self.development[:3], untouched=())
 
 
 def find_dataset(data: Path, name: str) -> Dataset:

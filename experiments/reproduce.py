@@ -3,32 +3,99 @@
 python experiments/reproduce.py DATA
 """
 
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
+import ablation
+import accuracy
+import angiography
+import audit
+import labelling
+import leak
+import method
+import paper_tables
+import robustness
 import typer
-from study import Study
+from study import Study, fingerprint
+
+import element
+from element.files.atomic import write_atomically
 
 ROOT = Path(__file__).resolve().parents[1]
 
 # In the order of the page. A section is a function from a Study to Markdown.
-SECTIONS: dict[str, Callable[[Study], str]] = {}
+SECTIONS: dict[str, Callable[[Study], str]] = {
+    "headline": accuracy.headline,
+    "method": method.method,
+    "details": accuracy.details,
+    "labelling": labelling.labelling,
+    "robustness": robustness.robustness,
+    "angiography": angiography.angiography,
+    "transfer": accuracy.transfer,
+    "ablation": ablation.ablation,
+    "tables": paper_tables.tables,
+    "curves": paper_tables.curves,
+    "audit": audit.audit,
+    "leak": leak.leak,
+}
+_QUICK = "**A quick run: two development images stand in for each test set. Do not quote it.**\n"
 
 
 def main(
-    data: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    data: Annotated[Path, typer.Argument(metavar="DATA", exists=True, file_okay=False)],
     section: Annotated[
-        list[str] | None, typer.Option(help=f"Run only these: {', '.join(SECTIONS)}.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"Run only this. Repeatable: {', '.join(SECTIONS)}."),
     ] = None,
-    quick: Annotated[bool, typer.Option(help="Score two development images of each set.")] = False,
-    cache: Annotated[Path, typer.Option(help="Where to keep finished work.")] = ROOT / ".cache",
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Score two development images of each set.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            dir_okay=False,
+            help="The page. By default docs/results.md; a partial or quick run is printed.",
+        ),
+    ] = None,
+    cache: Annotated[
+        Path, typer.Option(file_okay=False, help="Where to keep finished work.")
+    ] = ROOT / ".cache",
 ) -> None:
-    """Run the experiments on the data sets in the folder DATA."""
-    study = Study(data, cache, cache, quick)
-    for name in section or SECTIONS:
-        print(SECTIONS[name](study))
+    """Run the experiments on the data sets in the folder DATA. An interrupted run resumes."""
+    if unknown := set(section or ()) - SECTIONS.keys():
+        raise typer.BadParameter(f"no section is named {min(unknown)}: {', '.join(SECTIONS)}")
+    if output is None and not (section or quick):
+        output = ROOT / "docs" / "results.md"
+    study = Study(data, cache, output.parent if output else cache, quick)
+    for line in study.absent.values():
+        print(line, file=sys.stderr)
+    if not study.datasets:
+        raise typer.BadParameter(f"{data} holds none of the data sets")
+
+    parts = ["# Results\n", *[_QUICK] * quick]
+    try:
+        for name in section or SECTIONS:
+            started = time.perf_counter()
+            parts.append(SECTIONS[name](study))
+            print(f"{name}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
+    finally:
+        if fingerprint(study.data) != study.fingerprint:
+            study.memory.clear(warn=False)
+            parts.insert(1, "**The code or data changed during this run: run it again.**\n")
+    if output:
+        write_atomically(output, "\n".join(parts).encode())
+        print(f"Wrote {output}")
+    else:
+        print("\n".join(parts))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    try:
+        typer.run(main)
+    except element.InputError as error:
+        sys.exit(f"Error: {error}")

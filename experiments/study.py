@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import element.features
 import joblib
@@ -12,10 +12,21 @@ import numpy as np
 from datasets import LAYOUTS, Dataset, Sample, find_dataset
 
 import element
+from element.settings import PRESETS
 from element.training import train
 
 T = TypeVar("T")
 _LIBRARIES = ("numba", "numpy", "opencv-python-headless", "scikit-image", "scikit-learn", "scipy")
+
+
+class Method(Protocol):
+    """Any way to come by a mask. It is hashable, and holds only what decides its result."""
+
+    def fit(self, study: "Study") -> object:
+        """Do, and have the study remember, the work that all images share."""
+
+    def predict(self, study: "Study", sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
+        """An image's mask, and its probabilities if there are any."""
 
 
 class Recipe(NamedTuple):
@@ -24,6 +35,14 @@ class Recipe(NamedTuple):
     training: tuple[Sample, ...]  # with none, the bundled model
     preset: str | element.Settings = "default"
     from_scratch: bool = False
+    quarter: int | None = None  # 0 to 3: only this quarter of each image is labelled
+
+    def predict(self, study: "Study", sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
+        result = study.model(self).segment(sample.read_image())
+        return result.mask, result.probability
+
+    def fit(self, study: "Study") -> None:
+        study.model(self)
 
 
 BUNDLED = Recipe(())
@@ -70,11 +89,14 @@ class Study:
 
     def model(self, recipe: Recipe) -> element.Model:
         """The trained model."""
-        return self.remember(_train, recipe) if recipe.training else element.Model.bundled()
+        if not recipe.training:
+            return element.Model.bundled()
+        settings = PRESETS[recipe.preset] if isinstance(recipe.preset, str) else recipe.preset
+        return self.remember(_train, recipe._replace(preset=settings))
 
-    def train_all(self, recipes: Iterable[Recipe]) -> None:
+    def train_all(self, methods: Iterable[Method]) -> None:
         """Train side by side, so that later jobs which share a model do not each train it."""
-        self.map(_train, [(recipe,) for recipe in dict.fromkeys(recipes) if recipe.training])
+        self.map(_fit, [(method,) for method in dict.fromkeys(methods)])
 
     def mask(self, recipe: Recipe, sample: Sample, **options: Any) -> np.ndarray:
         """The model's mask of an image. The options are those of `Model.segment`."""
@@ -85,13 +107,28 @@ def _call(study: Study, quick: bool, function: Callable[..., T], arguments: tupl
     return function(study, *arguments)
 
 
+def _fit(study: Study, method: Method) -> None:
+    method.fit(study)
+
+
 def _train(study: Study, recipe: Recipe) -> element.Model:
+    labels = [sample.read_truth() for sample in recipe.training]
+    regions = None
+    if recipe.quarter is not None:
+        regions = [_quarters(label.shape) == recipe.quarter for label in labels]
+        labels = [label & region for label, region in zip(labels, regions, strict=True)]
     return train(
         [sample.read_image() for sample in recipe.training],
-        [sample.read_truth() for sample in recipe.training],
+        labels,
+        regions=regions,
         preset=recipe.preset,
         from_scratch=recipe.from_scratch,
     )
+
+
+def _quarters(shape: tuple[int, ...]) -> np.ndarray:
+    rows, columns = np.indices(shape)
+    return 2 * (rows >= shape[0] // 2) + (columns >= shape[1] // 2)
 
 
 def _mask(study: Study, recipe: Recipe, sample: Sample, options: dict[str, Any]) -> np.ndarray:

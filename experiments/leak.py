@@ -1,0 +1,144 @@
+"""What the scores and the ranking become when connectivity is read from the test label.
+
+This is not segmentation: the classifier is shown part of the answer. It serves only to explain
+the paper's figures, and nothing in the package can do it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from audit import HEADINGS as AUDIT_HEADINGS
+from audit import inspect_method, summarise
+from datasets import PAPER_SETS, Sample
+from element.features import diffusion, frangi, gradient, hessian, laplacian, morphology, window
+from element.features.connectivity import BINARY, Connectivity
+from element.features.steered import MARGIN
+from markup import section, table
+from paper_tables import HEADINGS, PRINTED, SCORES
+from scoring import assess, mean_scores, run_trials
+from study import Recipe, Study
+
+import element
+from element.canvas import UNPADDED
+from element.pipeline import connectivity_radius, grow_vessels
+from element.seeds import find_seeds
+
+LEAKED = "connectivity from the label (not a segmentation result)"
+FAMILIES = {"connectivity": BINARY} | {
+    family.__name__.rpartition(".")[2]: tuple(family.FEATURES)
+    for family in (hessian, frangi, laplacian, window, diffusion, morphology, gradient)
+}
+_RANKED_PIXELS = 20_000
+
+
+@dataclass(frozen=True)
+class Leaked:
+    """A `paper` model that classifies each pixel, knowing which of its neighbours are vessel."""
+
+    recipe: Recipe
+
+    def fit(self, study: Study) -> None:
+        self.recipe.fit(study)
+
+    def predict(self, study: Study, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        prepared, truth = _prepare(study, self.recipe, sample)
+        pixels, states = _states_from_label(prepared, truth)
+        on_canvas = np.zeros(truth.shape, np.float32)
+        on_canvas.flat[pixels] = prepared.model.forest.predict_proba(states)[:, 1]
+        probability = np.zeros(prepared.scene.fov.shape, np.float32)
+        probability[prepared.scene.window] = on_canvas[UNPADDED]
+        return probability > prepared.model.settings.threshold, probability
+
+
+def _prepare(
+    study: Study, recipe: Recipe, sample: Sample
+) -> tuple[element.PreparedImage, np.ndarray]:
+    """The features, and the label on their grid; `paper` does not resample."""
+    prepared = study.model(recipe).prepare(sample.read_image())
+    return prepared, np.pad(sample.read_truth()[prepared.scene.window], MARGIN)
+
+
+def _states_from_label(
+    prepared: element.PreparedImage, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel of the field of view, and what the classifier sees there."""
+    pixels, maps = np.flatnonzero(prepared.canvas.inside), prepared.maps
+    links = Connectivity(truth.shape, connectivity_radius(prepared.canvas, prepared.model.settings))
+    links.add(np.flatnonzero(truth))
+    linked = np.empty((len(BINARY), len(pixels)), np.float32)
+    links.read(pixels, linked)
+    return pixels, np.vstack([maps.reshape(len(maps), -1)[:, pixels], linked]).T
+
+
+def _states_from_growth(prepared: element.PreparedImage) -> tuple[np.ndarray, ...]:
+    """The pixels that real growth meets, and what the classifier sees there."""
+    model, canvas, waves = prepared.model, prepared.canvas, []
+    seeds = find_seeds(canvas, model.settings.many_seeds)
+    grow_vessels(
+        canvas, prepared.maps, seeds, model.forest, model.settings, lambda *w: waves.append(w)
+    )
+    return tuple(np.concatenate(part) for part in zip(*waves, strict=True))
+
+
+def importances(study: Study, recipe: Recipe, sample: Sample) -> dict[str, list[float]]:
+    """The Dice that each family's shuffling loses: in real growth, and with the label's help."""
+    prepared, truth = _prepare(study, recipe, sample)
+    model, random = prepared.model, np.random.default_rng(0)
+
+    def dice(states: np.ndarray, answers: np.ndarray) -> float:
+        found = model.forest.predict_proba(states)[:, 1] > model.settings.threshold
+        return element.dice(found[None], answers[None])
+
+    losses: dict[str, list[float]] = {family: [] for family in FAMILIES}
+    for pixels, states in (_states_from_growth(prepared), _states_from_label(prepared, truth)):
+        drawn = random.permutation(len(pixels))[:_RANKED_PIXELS]
+        states, answers = states[drawn], truth.flat[pixels[drawn]]
+        intact = dice(states, answers)
+        for family, names in FAMILIES.items():
+            columns = [model.feature_names.index(name) for name in names]
+            shuffled = states.copy()
+            shuffled[:, columns] = random.permutation(states[:, columns])
+            losses[family].append(intact - dice(shuffled, answers))
+    return losses
+
+
+def leak(study: Study) -> str:
+    datasets = study.present(*PAPER_SETS)
+    recipes = {dataset: Recipe(dataset.training, "paper") for dataset in datasets}
+    trials = {
+        (dataset.name, name): (method, dataset.test)
+        for dataset, recipe in recipes.items()
+        for name, method in (("real growth", recipe), (LEAKED, Leaked(recipe)))
+    }
+    results = run_trials(study, assess, trials.values())
+    scores: list[list] = []
+    for (name, method), trial in trials.items():
+        scores.append([name, method, *mean_scores((one.whole for one in results[trial]), SCORES)])
+        if method == LEAKED:
+            scores.append([name, "as printed in the paper", *PRINTED[name][1]])
+
+    blocks = [table(("Set", "`paper` preset with", *HEADINGS), scores)]
+    for dataset in datasets[:1]:
+        (found,) = run_trials(study, inspect_method, [trials[dataset.name, LEAKED]]).values()
+        losses = study.map(importances, [(recipes[dataset], one) for one in dataset.test[:5]])
+        means = {family: np.mean([one[family] for one in losses], axis=0) for family in losses[0]}
+        ranks = (-np.array(list(means.values()))).argsort(axis=0).argsort(axis=0) + 1
+        rows = [
+            [family, *(f"{place} ({loss:.3f})" for place, loss in zip(places, pair, strict=True))]
+            for (family, pair), places in zip(means.items(), ranks, strict=True)
+        ]
+        blocks += [
+            "The audit, repeated on these masks:",
+            table(("Set", "Masks", *AUDIT_HEADINGS), [[dataset.name, LEAKED, *summarise(found)]]),
+            f"The rank of each family of features on {len(losses)} {dataset.name} images, and in "
+            "brackets the Dice lost among the classified pixels when it is shuffled. In the "
+            "paper's Table IX, connectivity always ranks first.",
+            table(("Family", "real growth", LEAKED), rows),
+        ]
+    return section(
+        "Connectivity read from the label",
+        "**Not a segmentation result.** The same forest classifies every pixel of the FOV, but its "
+        "two connectivity features come from the test image's label, as in the authors' released "
+        "feature extractor. Scores are over the whole image, like the paper's.",
+        *blocks,
+    )
