@@ -7,6 +7,7 @@ import numpy as np
 
 from element.features.compilation import kernel
 
+MAX_TREES = 1000
 _BLOCK = 64  # samples that walk a tree together, so that none waits for its own last step
 
 
@@ -36,7 +37,7 @@ class Forest:
         is_leaf = (self.child == nodes) & (self.threshold == np.inf)
         leads_on = (self.child > nodes) & (self.child < len(nodes) - 1)
         if not (
-            0 < len(self.roots) <= 1000
+            0 < len(self.roots) <= MAX_TREES
             and (self.roots < len(nodes)).all()
             and (is_leaf | leads_on).all()
             and (self.feature < self.n_features).all()
@@ -46,14 +47,15 @@ class Forest:
 
     @classmethod
     def from_sklearn(cls, fitted: Any) -> "Forest":
-        """Convert a RandomForestClassifier that was fitted to two classes."""
+        """Convert a forest, or a single tree, that was fitted to two classes."""
         roots, trees, first = [], [], 0
-        for tree in (estimator.tree_ for estimator in fitted.estimators_):
+        for tree in (estimator.tree_ for estimator in getattr(fitted, "estimators_", [fitted])):
             # Parents come before their children, so listing each one's pair keeps that order.
             splits = np.flatnonzero(tree.children_left >= 0)
             pairs = np.c_[tree.children_left[splits], tree.children_right[splits]]
             order = np.r_[0, pairs.ravel()]
-            child = np.argsort(order)
+            child = np.zeros(tree.node_count, np.int64)  # pruning leaves some nodes unlisted
+            child[order] = np.arange(len(order))
             child[splits] = child[pairs[:, 0]]
             is_split = tree.children_left >= 0
             # Rounded down, so that float32 samples fall on the same side.

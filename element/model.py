@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
@@ -20,6 +21,9 @@ from element.segmentation import Segmentation
 from element.settings import Settings
 from element.threads import threads
 
+if TYPE_CHECKING:
+    from element.classifiers.fitting import FittedEstimator
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -32,7 +36,8 @@ class Model:
         The learned filters.
     bank : tuple of str
         The grey-level features that the forest uses.
-    forest : Forest
+    forest : Forest or FittedEstimator
+        The classifier. Only a model with a Forest can be saved.
     camera : Camera or None
         The scale of the training images, if they share one.
     training_images : tuple of str
@@ -42,7 +47,7 @@ class Model:
     settings: Settings
     stages: tuple[Stage, ...]
     bank: tuple[str, ...]
-    forest: Forest
+    forest: "Forest | FittedEstimator"
     camera: Camera | None
     training_images: tuple[str, ...]
 
@@ -138,7 +143,8 @@ class Model:
         return Model.load(Path(__file__).with_name("bundled.element"))
 
     def __repr__(self) -> str:
-        return f"<Model {self.fingerprint}>"
+        name = self.fingerprint if isinstance(self.forest, Forest) else "that cannot be saved"
+        return f"<Model {name}>"
 
 
 def digest(image: ArrayLike) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from element.classifiers import WHY_NOT_SAVED
 from element.errors import InputError
 from element.features import FEATURES
 from element.features.learned import Stage
@@ -71,6 +72,8 @@ def _check_size(size: int) -> None:
 
 
 def _arrays(model: "Model") -> dict[str, np.ndarray]:
+    if not isinstance(model.forest, Forest):
+        raise InputError(f"this model's classifier {WHY_NOT_SAVED}")
     header = {
         "format_version": FORMAT_VERSION,
         "settings": asdict(model.settings),

@@ -23,6 +23,9 @@ class Segmenter(BaseEstimator):
     Parameters
     ----------
     preset : {"default", "paper"} or Settings
+    classifier : str or scikit-learn classifier
+        One of the nine in docs/classifiers.md, or any other, which is cloned. Only trees and
+        forests can be saved.
     from_scratch : bool
         Learn the filters from the training images alone, rather than by tuning the bundled
         model's.
@@ -45,6 +48,7 @@ class Segmenter(BaseEstimator):
         self,
         preset: str | Settings = "default",
         *,
+        classifier: str | BaseEstimator = "random-forest",
         from_scratch: bool = False,
         polarity: str = "auto",
         vessel_width: float | None = None,
@@ -53,6 +57,7 @@ class Segmenter(BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.preset = preset
+        self.classifier = classifier
         self.from_scratch = from_scratch
         self.polarity = polarity
         self.vessel_width = vessel_width

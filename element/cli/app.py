@@ -9,6 +9,7 @@ import typer
 from element import __version__
 from element.cli.demo import demo
 from element.cli.evaluate import evaluate
+from element.cli.rank import rank
 from element.cli.segment import segment
 from element.cli.train import train
 from element.errors import InputError
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # importing rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, train, segment, evaluate):
+for command in (demo, train, segment, evaluate, rank):
     app.command()(command)
 
 

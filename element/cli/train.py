@@ -1,80 +1,40 @@
 """`element train`: fit a model to labelled images."""
 
 import sys
-from collections.abc import Callable, Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from element.cli import options
+from element.classifiers import SAVABLE, WHY_NOT_SAVED, ClassifierName
+from element.cli import labelled, options
 from element.errors import InputError
-
-if TYPE_CHECKING:
-    from element.labels import Label
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
 
 
 def train(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE LABEL", help="Each image, and then its label.")
-    ],
+    files: labelled.Files,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
-    fov: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="MASK",
-            help="A field-of-view mask: one for all images, or one for each, in order. "
-            "[default: found in each image]",
-        ),
-    ] = None,
-    region: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="MASK",
-            help="White where the labelling was done: one for all labels, or one for each.",
-        ),
-    ] = None,
+    fov: labelled.Fovs = None,
+    region: labelled.Regions = None,
     scribbles: options.Scribbles = None,
-    preset: Annotated[
-        Preset, typer.Option(help="`paper` is the published recipe.")
-    ] = Preset.default,
-    from_scratch: Annotated[
-        bool, typer.Option("--from-scratch", help="Do not build on the bundled model.")
-    ] = False,
+    preset: labelled.Preset = labelled.PresetName.default,
+    classifier: Annotated[
+        ClassifierName, typer.Option(metavar="NAME", help=f"One of {', '.join(SAVABLE)}.")
+    ] = ClassifierName.random_forest,
+    from_scratch: labelled.FromScratch = False,
     min_area_fraction: options.MinAreaFraction = None,
     polarity: options.VesselPolarity = options.Polarity.auto,
     vessel_width: options.VesselWidth = None,
-    seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="The random seed.")
-    ] = 0,
+    seed: labelled.Seed = 0,
     jobs: options.Jobs = None,
 ) -> None:
     """Train a model on one or more labelled images."""
-    if len(files) % 2:
-        hint = "; repeat --fov or --region before each mask" if fov or region else ""
-        raise InputError(f"give each image and then its label: IMAGE LABEL [IMAGE LABEL ...]{hint}")
-    images, labels = files[::2], files[1::2]
-    fovs, regions = _for_each(images, fov, "--fov"), _for_each(images, region, "--region")
-    strokes = options.parse_scribbles(scribbles)
+    if classifier not in SAVABLE:
+        raise InputError(f"{classifier} {WHY_NOT_SAVED}")
     options.check_output_file(output)
-
-    from element.files.reading import read_image, read_label, read_mask
-
-    def label(index: int) -> "Label":
-        return read_label(labels[index], region=regions[index], scribbles=strokes)
-
-    # A first pass, so that a mistake is named by its file before any slow work.
-    for index, image in enumerate(images):
-        _check_image(image)
-        _check_example(image, labels[index], label(index), fovs[index])
+    images, labels, fovs = labelled.read_examples(files, fov, region, scribbles)
 
     from element import training
     from element.batch.segmenting import compiling_notice
@@ -82,10 +42,11 @@ def train(
     if notice := compiling_notice():
         print(notice, file=sys.stderr)
     model = training.train(
-        _ReadOnDemand(lambda index: read_image(images[index]), len(images)),
-        _ReadOnDemand(label, len(images)),
-        fovs=_ReadOnDemand(lambda index: read_mask(fovs[index]), len(images)) if fov else None,
+        images,
+        labels,
+        fovs=fovs,
         preset=preset.value,
+        classifier=classifier.value,
         from_scratch=from_scratch,
         polarity=polarity.value,
         vessel_width=vessel_width,
@@ -99,53 +60,3 @@ def train(
         f"{model.settings.threshold:.2f}, minimum area fraction "
         f"{model.settings.min_area_fraction:.4f}. Model {model.fingerprint}: {output}"
     )
-
-
-def _for_each(images: list[Path], masks: list[Path] | None, option: str) -> list[Any]:
-    if not masks or len(masks) == 1:
-        return [masks[0] if masks else None] * len(images)
-    if len(masks) != len(images):
-        raise InputError(f"give {option} once, or once for each image, not {len(masks)} times")
-    return masks
-
-
-def _check_image(path: Path) -> None:
-    from element.arrays import is_two_valued
-    from element.files.reading import read_image
-
-    if is_two_valued(read_image(path)):
-        raise InputError(
-            f"{path}: has only two values, like a label: are the image and its label in the "
-            "wrong order? The image comes first"
-        )
-
-
-def _check_example(image: Path, label_path: Path, label: "Label", fov: Path | None) -> None:
-    from element.arrays import check_same_size
-    from element.files.alignment import read_labelled_image
-    from element.files.failures import naming
-    from element.files.reading import read_mask
-
-    read_labelled_image(image, label.vessel)
-    if not label.vessel.any():
-        where = "" if label.known is None else " in the labelled region"
-        raise InputError(f"{label_path}: the label is empty: it marks no vessel{where}")
-    if fov:
-        inside = read_mask(fov)
-        with naming(fov):
-            check_same_size("field-of-view mask", inside, "image", label.vessel)
-            if not inside[label.vessel].any():
-                raise InputError("no labelled vessel is in the field of view, which is the white")
-
-
-class _ReadOnDemand(Sequence):
-    """Holds no arrays, so that memory does not grow with the number of images."""
-
-    def __init__(self, read: Callable[[int], Any], length: int) -> None:
-        self._read, self._length = read, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._read(index)

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from element.classifiers.fitting import ClassifierChoice, check_classifier
 from element.errors import InputError
 from element.labels import Label
 from element.model import Model
+from element.scene import Camera
 from element.settings import PRESETS, Settings
 from element.threads import thread_count, threads
 from element.training.examples import Examples, shared_camera, working_width
 from element.training.filters import learn_filters
-from element.training.growing import calibrate, fit_forest
+from element.training.growing import calibrate, fit_grower
 from element.training.views import make_views
 
 
@@ -25,6 +27,7 @@ def train(
     fovs: Sequence[ArrayLike | None] | None = None,
     regions: Sequence[ArrayLike | None] | None = None,
     preset: str | Settings = "default",
+    classifier: ClassifierChoice = "random-forest",
     from_scratch: bool = False,
     polarity: str = "auto",
     vessel_width: float | None = None,
@@ -33,30 +36,49 @@ def train(
     n_jobs: int | None = None,
 ) -> Model:
     """Train on labelled images, holding one in memory at a time. `Segmenter` has the parameters."""
-    settings = PRESETS.get(preset) if isinstance(preset, str) else preset
-    if not isinstance(settings, Settings):
-        raise InputError(f"the preset must be default, paper or a Settings object, not {preset!r}")
+    settings = check_options(preset, classifier, random_state)
     if min_area_fraction is not None:
         settings = replace(settings, min_area_fraction=min_area_fraction)
-    if random_state is not None and not (
-        isinstance(random_state, int | np.integer) and random_state >= 0
-    ):
-        raise InputError(f"the random seed must be a whole number from 0, not {random_state!r}")
     base = Model.bundled() if settings.filter_stages and not from_scratch else None
     random = np.random.default_rng(random_state)
 
     # One BLAS thread: the matrices are small, and more would make the sums' order vary.
     with threads(n_jobs) as spread, threadpool_limits(1, "blas"):
         examples = Examples(images, labels, fovs, regions, polarity, vessel_width)
-        scales, digests = zip(*((e.scene.camera, e.digest) for e in examples), strict=True)
-        camera = shared_camera(scales)
-        if settings.calibrate and settings.working_width and camera:
-            settings = replace(settings, working_width=working_width(camera))
+        settings, camera, digests = fit_scale(examples, settings)
         views = make_views(examples, settings, camera, base, random, spread)
         stages = learn_filters(views, settings, base.stages if base else None, random, spread)
-        bank, forest, growths = fit_forest(views, settings, random, thread_count(n_jobs), spread)
+        bank, forest, growths = fit_grower(
+            views, settings, classifier, random, thread_count(n_jobs), spread
+        )
         if settings.calibrate:
             settings = calibrate(growths, settings)
     if min_area_fraction is not None:
         settings = replace(settings, min_area_fraction=min_area_fraction)
     return Model(settings, stages, bank, forest, camera, digests)
+
+
+def check_options(
+    preset: str | Settings, classifier: ClassifierChoice, random_state: int | None
+) -> Settings:
+    """Refuse a wrong option before any work. Returns the preset's settings."""
+    settings = PRESETS.get(preset) if isinstance(preset, str) else preset
+    if not isinstance(settings, Settings):
+        raise InputError(f"the preset must be default, paper or a Settings object, not {preset!r}")
+    if random_state is not None and not (
+        isinstance(random_state, int | np.integer) and random_state >= 0
+    ):
+        raise InputError(f"the random seed must be a whole number from 0, not {random_state!r}")
+    check_classifier(classifier)
+    return settings
+
+
+def fit_scale(
+    examples: Examples, settings: Settings
+) -> tuple[Settings, Camera | None, tuple[str, ...]]:
+    """The settings with a working width to suit the images, their camera, and their digests."""
+    scales, digests = zip(*((e.scene.camera, e.digest) for e in examples), strict=True)
+    camera = shared_camera(scales)
+    if settings.calibrate and settings.working_width and camera:
+        settings = replace(settings, working_width=working_width(camera))
+    return settings, camera, digests

@@ -12,6 +12,7 @@ from element.cleaning import fit_min_area_fraction
 from element.features import FEATURES, connectivity
 from element.growth import Growth
 from element.pipeline import connectivity_radius, feature_maps, feature_names, grow_vessels
+from element.reconnection import reconnect
 from element.seeds import find_seeds
 from element.settings import PRESETS, Settings
 from element.threads import Spread
@@ -21,6 +22,7 @@ MapsOf = Callable[[View], np.ndarray]  # every column but connectivity
 
 _NEGLIGIBLE = 0.0003  # of the forest's importance, for each pixel of a feature's reach
 _SELECTION_VIEWS, _SELECTION_SAMPLES = 3, 15_000
+_STRAY = 0.003  # what is still detached and this small costs no Dice, and clutters the tree
 _THRESHOLDS = np.linspace(0.3, 0.5, 21)
 
 
@@ -99,13 +101,20 @@ def calibrate(growths: dict[View, Growth], settings: Settings) -> Settings:
     dice = above(hits) / (above(weight) + hits.sum() + 1e-9)
     # Dice is flat near its peak, so one label places it poorly: meet the usual value half-way.
     threshold = (_THRESHOLDS[dice.argmax()] + settings.threshold) / 2
+
+    def uncleaned(growth: Growth) -> np.ndarray:
+        mask, probability = growth.probability > threshold, growth.probability.clip(0, 1)
+        return reconnect(mask, probability=probability) if settings.reconnect else mask
+
     fraction = fit_min_area_fraction(
-        (growth.probability > threshold for growth in growths.values()),
+        map(uncleaned, growths.values()),
         (view.coverage > 0.5 for view in growths),
         (view.weight > 0 for view in growths),
     )
     # One eye with a tidy tree must not license dropping whole branches of others.
     fraction = min(fraction, PRESETS["paper"].min_area_fraction / 2)
+    if settings.reconnect:
+        fraction = max(fraction, _STRAY)
     return replace(settings, threshold=round(threshold, 2), min_area_fraction=fraction)
 
 

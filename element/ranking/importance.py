@@ -1,0 +1,60 @@
+"""Score groups of features on one fold's states: alone, left out, and shuffled."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from element.classifiers.fitting import Fitted
+from element.ranking.states import Fold
+from element.threads import Spread
+
+Group = tuple[int, ...]  # columns
+
+
+def score_groups(
+    fold: Fold,
+    groups: Iterable[Group],
+    connectivity: Group,
+    fit: Callable[[np.ndarray, np.ndarray], Fitted],
+    random: np.random.Generator,
+    spread: Spread = map,
+) -> dict[Group, dict[str, float]]:
+    """Each group's scores, gain and losses, by the names that `Importance` has for them."""
+    samples, held = fold.training.samples, fold.held_out.samples
+    varied = np.flatnonzero(np.ptp(samples, axis=0) > 0).tolist()
+    chance = fold.score(np.zeros(len(held)))
+    shuffled = held[random.permutation(len(held))]
+
+    @cache
+    def fitted(columns: Group) -> Fitted:
+        return fit(samples[:, columns], fold.training.answers)
+
+    def score(wanted: Sequence[int], states: np.ndarray = held) -> float:
+        columns = tuple(column for column in varied if column in wanted)
+        if not columns:
+            return chance
+        return fold.score(fitted(columns).predict_proba(states[:, columns])[:, 1])
+
+    whole = score(varied)
+
+    def measure(group: Group) -> dict[str, float]:
+        alone = score(group)
+        if group == connectivity:
+            # These states were reached with its help, so only another growth can leave it out.
+            within = fold.grown.average_precision
+            without = fold.grown_without_connectivity.average_precision
+        else:
+            within, without = whole, score([column for column in varied if column not in group])
+        in_group = np.isin(np.arange(held.shape[1]), group)
+        return {
+            "merit": (alone - chance + within - without) / 2,
+            "gain_alone": alone - chance,
+            "loss_without": within - without,
+            "loss_shuffled": whole - score(varied, np.where(in_group, shuffled, held)),
+            "score_alone": alone,
+            "score_without": without,
+        }
+
+    distinct = list(dict.fromkeys(groups))
+    return dict(zip(distinct, spread(measure, distinct), strict=True))

@@ -1,0 +1,146 @@
+"""The result of ranking, and the files that it can be written to."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from element.batch.table import write_table
+from element.errors import InputError
+from element.files.atomic import open_atomically
+from element.reports.page import write_page
+from element.reports.pictures import embed
+
+_SHORTEST_SCALE = 0.02  # so that a column of mere noise does not get long bars
+
+
+class Estimate(NamedTuple):
+    """A mean over the folds, and its standard error."""
+
+    mean: float
+    error: float
+
+
+class Importance(NamedTuple):
+    """How much one feature or family matters. All scores are held-out average precision.
+
+    Attributes
+    ----------
+    name, family : str
+    merit : Estimate
+        The mean of `gain_alone` and `loss_without`, which decides the order.
+    gain_alone : Estimate
+        `score_alone`, less the score of a guess.
+    loss_without : Estimate
+        The score with every feature, less `score_without`.
+    loss_shuffled : Estimate
+        What the classifier with every feature loses when these values are shuffled.
+    score_alone, score_without : Estimate
+        Of a classifier fitted to only this, or to all else.
+    cost_ms : float
+        For the first image, on one thread. NaN where it is not known apart.
+    """
+
+    name: str
+    family: str
+    merit: Estimate
+    gain_alone: Estimate
+    loss_without: Estimate
+    loss_shuffled: Estimate
+    score_alone: Estimate
+    score_without: Estimate
+    cost_ms: float
+
+
+_ESTIMATES = Importance._fields[2:-1]
+CSV_COLUMNS = (
+    *("kind", "with_learned_filters", "rank", "name", "family"),
+    *(f"{name}{suffix}" for name in _ESTIMATES for suffix in ("", "_error")),
+    "cost_ms",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The result of `rank`.
+
+    Attributes
+    ----------
+    features, families : tuple of Importance
+        Best first.
+    with_learned_filters : Ranking or None
+        A second ranking in which the learned filters take part, if the preset has them. It has
+        every family, but of single features only theirs.
+    dice, dice_without_connectivity : Estimate
+        Of the grown masks, on what was held out, before cleaning.
+    held_out : {"images", "blocks"}
+    columns : tuple of str
+    table : (n, 2 + len(columns)) ndarray
+        The held-out states that were scored: each one's fold, features, and 1 for vessel.
+    maps : dict of str to ndarray
+        A crop of the first image, under "image", and of each feature's map.
+    """
+
+    features: tuple[Importance, ...]
+    families: tuple[Importance, ...]
+    dice: Estimate
+    dice_without_connectivity: Estimate
+    held_out: str
+    columns: tuple[str, ...]
+    table: np.ndarray = field(repr=False)
+    maps: dict[str, np.ndarray] = field(repr=False)
+    with_learned_filters: "Ranking | None" = None
+
+    def write_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write a row for each family and feature."""
+        with write_table(Path(path), CSV_COLUMNS) as add_row:
+            for ranking in filter(None, (self, self.with_learned_filters)):
+                for kind, rows in (("family", ranking.families), ("feature", ranking.features)):
+                    for place, (name, family, *estimates, cost) in enumerate(rows, 1):
+                        numbers = (number for estimate in estimates for number in estimate)
+                        cells = (kind, ranking is not self, place, name, family, *numbers, cost)
+                        add_row(dict(zip(CSV_COLUMNS, cells, strict=True)))
+
+    def write_html(self, path: str | os.PathLike[str], description: str = "") -> None:
+        """Write one page that works offline, with `description` under its title."""
+        maps = (self.with_learned_filters or self).maps | self.maps
+        write_page(
+            path,
+            "rank.html",
+            ranking=self,
+            description=description,
+            bar_range=_bar_range,
+            folds=int(self.table[:, 0].max()),
+            thumbnails={name: embed(_stretch(values)) for name, values in maps.items()},
+        )
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the feature table, learned filters included, to a .csv file or Weka's .arff."""
+        check_export_name(path)
+        ranking = self.with_learned_filters or self
+        numeric = ("fold", *ranking.columns)
+        header = ",".join([*numeric, "vessel"])
+        if Path(path).suffix.lower() == ".arff":
+            attributes = "".join(f"@attribute {name} numeric\n" for name in numeric)
+            header = f"@relation element\n{attributes}@attribute vessel {{0,1}}\n@data"
+        with open_atomically(path) as file:
+            np.savetxt(file, ranking.table, "%.9g", ",", header=header, comments="")
+
+
+def check_export_name(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that does not say which format to write."""
+    if Path(path).suffix.lower() not in (".arff", ".csv"):
+        raise InputError(f"{path}: the feature table's name must end in .arff or .csv")
+
+
+def _bar_range(estimates: Iterable[Estimate]) -> tuple[float, float]:
+    ends = [mean + side * error for mean, error in estimates for side in (-1, 1)]
+    return min(0, *ends), max(_SHORTEST_SCALE, *ends)
+
+
+def _stretch(values: np.ndarray) -> np.ndarray:
+    low, high = np.percentile(values, (0.5, 99.5))
+    return (np.clip((values - low) / (high - low or 1), 0, 1) * 255).astype(np.uint8)
