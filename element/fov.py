@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from element.arrays import as_image
+from element.arrays import as_image, strongest_channel
 
 _SURVEY_SIDE = 300  # the outline is smooth, so a thumbnail finds it
 _RIM_LEVEL = 0.07  # the rim lies this far from the border's grey towards the retina's
@@ -49,46 +49,59 @@ def _outline(image: np.ndarray) -> np.ndarray | None:
     if min(image.shape[:2]) < 32:
         return None
     step = max(1, min(round(max(image.shape[:2]) / _SURVEY_SIDE), min(image.shape[:2]) // 32))
-    survey = np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step])
-    if survey.ndim == 3:
-        red, green, blue = cv2.split(survey)
-        survey = cv2.max(cv2.max(red, green), blue)
-    survey = cv2.medianBlur(survey, 3).astype(np.float32)
+    size = (image.shape[1] // step, image.shape[0] // step)
+    small = np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step][: size[1], : size[0]])
+    small = cv2.medianBlur(strongest_channel(np.atleast_3d(small)), 3).astype(np.float32)
 
-    height, width = survey.shape
-    side = max(1, min(height, width) // 22)
-    ends = (slice(side, 2 * side + 1), slice(-2 * side - 1, -side))  # inset: scans have a frame
-    corners = np.stack([survey[rows, columns].ravel() for rows in ends for columns in ends])
-    retina = float(np.median(survey[height // 5 : -height // 5 : 3, width // 5 : -width // 5 : 3]))
-    if np.median(corners) > retina:  # a negative has a white border
-        white = float(survey.max())
-        survey, corners, retina = white - survey, white - corners, white - retina
+    # Usually the second brightest corner speaks for the border, since text may fill one, and is
+    # read a little way in, past a scan's frame. A tight crop leaves only the tip of the darkest.
+    side = max(1, min(size) // 22)
+    for start, stop, rank in ((side, 2 * side + 1, 2), (0, side // 2 + 2, 0)):
+        ends = (slice(start, stop), slice(-stop, -start or None))
+        corners = np.stack([small[rows, columns].ravel() for rows in ends for columns in ends])
+        outline = _outline_within_border(small, corners, rank)
+        if outline is not None:
+            points = np.where(outline == 0, 0, outline * step + step // 2)
+            return np.where(outline + 1 == size, np.subtract(image.shape[1::-1], 1), points)
+    return None
 
-    # Text or a label may fill one corner, so the second brightest speaks for the border.
+
+def _outline_within_border(image: np.ndarray, corners: np.ndarray, rank: int) -> np.ndarray | None:
+    """Take the corner of the given rank in darkness for the border, if it looks like one."""
+    height, width = image.shape
+    retina = float(np.median(image[height // 5 : -height // 5 : 3, width // 5 : -width // 5 : 3]))
+    if rank and np.median(corners) > retina:  # a negative has a white border
+        white = float(image.max())
+        image, corners, retina = white - image, white - corners, white - retina
+
     low, middle, high = np.sort(corners)[:, corners.shape[1] * np.arange(1, 4) // 4].T
-    border, roughness = np.sort(middle)[2], np.sort(high - low)[2]
-    contrast, ceiling = retina - border, border + roughness
-    if border >= 0.75 * retina or roughness > 0.12 * contrast:
+    border, roughness = np.sort(middle)[rank], np.sort(high - low)[rank]
+    contrast = retina - border
+    ceiling = border + roughness + 1e-4 * contrast  # clear of ties, which rounding would decide
+    if border >= (0.75 if rank else 0.15) * retina or roughness > 0.12 * contrast:
         return None
-    outline = _largest_contour(_without_tabs(survey > ceiling + _RIM_LEVEL * contrast))
+    outline = _largest_contour(_without_tabs(image > ceiling + _RIM_LEVEL * contrast))
     if outline is None:
         return None
     # Dark corners that are neither flat nor sharply cut off are vignetting, not a border.
-    steps = cv2.morphologyEx(survey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
     sharpness = np.median(steps[outline[:, 0, 1], outline[:, 0, 0]])
-    if sharpness < 5 * roughness or (border > 0.2 * retina and sharpness < 0.2 * contrast):
+    doubtful = border > 0.2 * retina or not rank
+    if sharpness < 5 * roughness or (doubtful and sharpness < 0.2 * contrast):
         return None
+    # One dark corner is weak evidence: all that it cuts off must be as dark.
+    if not rank:
+        outside = image[cv2.fillPoly(np.zeros(image.shape, np.uint8), [outline], 1) == 0]
+        if not outside.size or np.mean(outside > ceiling + _RIM_LEVEL * contrast) > 0.05:
+            return None
 
     # The hull takes in a dim periphery, but must not span the empty bays of a montage.
     hull = cv2.convexHull(outline)[:, 0]
-    lit = cv2.fillConvexPoly(np.zeros(survey.shape, np.uint8), hull, 1) & (survey > ceiling)
+    lit = cv2.fillConvexPoly(np.zeros(image.shape, np.uint8), hull, 1) & (image > ceiling)
     shore = _largest_contour(lit)
     if shore is not None and cv2.contourArea(shore) < 0.99 * cv2.contourArea(hull):
-        hull = shore[:, 0]
-
-    points = hull.astype(np.float64) * step + step // 2
-    points[hull == 0] = 0
-    return np.where(hull == (width - 1, height - 1), np.array(image.shape[1::-1]) - 1, points)
+        return shore[:, 0]
+    return hull
 
 
 def _without_tabs(mask: np.ndarray) -> np.ndarray:

@@ -85,11 +85,7 @@ def look_at(
     peak = float(grey.max())
     grey = grey.astype(np.float32)
     if image.dtype != np.uint8 and peak > 0:
-        # To grey levels 0 to 255, from 0 to 1 or from however many bits are in use.
-        white = (
-            1 if 1 / 255 < peak <= 1 else peak if peak < 1 else 2 ** np.ceil(np.log2(peak + 1)) - 1
-        )
-        grey /= np.float32(white)
+        grey /= np.float32(_white_level(peak))
         grey *= 255
     found = survey(grey, fov[window], choices[polarity])
     return Scene(
@@ -101,3 +97,10 @@ def look_at(
         vessel_width is not None,
         found.has_ridges,
     )
+
+
+def _white_level(peak: float) -> float:
+    """What stands for white, whether the values run to 1 or to a number of bits."""
+    if peak > 2:
+        return 2 ** np.ceil(np.log2(peak + 1)) - 1
+    return 1 if 0.1 < peak <= 1 else peak
