@@ -172,3 +172,19 @@ def as_mask(array: ArrayLike) -> np.ndarray:
     darkest = brightness.min()
     inside = brightness > 0 if darkest == brightness.max() else find_paint(brightness - darkest)[0]
     return np.ascontiguousarray(inside)
+
+
+def as_probability(array: ArrayLike) -> np.ndarray:
+    """Read a probability map: 0 to 1, or the whole range of 8 or 16 bits. Returns float32."""
+    pixels, _ = split_alpha(array)
+    if pixels.shape[2] != 1:
+        raise InputError("a probability map is grey, but this one has colours")
+    full = np.iinfo(pixels.dtype).max if pixels.dtype in (np.uint8, np.uint16) else 1
+    low, high = pixels.min(), pixels.max()
+    if low < 0 or high > full:
+        raise InputError(
+            f"a probability map runs from 0 to 1, or is 8- or 16-bit; this one holds "
+            f"{pixels.dtype} values from {low:g} to {high:g}"
+        )
+    # Whole numbers that stop at 1 are a mask.
+    return np.ascontiguousarray(pixels[..., 0] / np.float32(full if high > 1 else 1), np.float32)

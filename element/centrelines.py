@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from skan.csr import PathGraph, skeleton_to_csgraph
 
-from element.thinning import thin
+from element.thinning import mean_width, thin
 from element.tracing import Trace, trace
 
 
@@ -65,11 +65,8 @@ def find_centrelines(mask: np.ndarray) -> Centrelines:
 
 def _fill_pinholes(mask: np.ndarray) -> np.ndarray:
     """Fill holes smaller than a disc of the mean vessel width: each would add a false loop."""
-    sides = np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
-    perimeter = sides * np.pi / 4  # Cauchy-Crofton
-    mean_width = 2 * np.count_nonzero(mask) / perimeter
     _, labels, stats, _ = cv2.connectedComponentsWithStats((~mask).view(np.uint8), connectivity=4)
-    filled = stats[:, cv2.CC_STAT_AREA] < np.pi / 4 * mean_width**2
+    filled = stats[:, cv2.CC_STAT_AREA] < np.pi / 4 * mean_width(mask) ** 2
     filled[0], filled[labels[0, 0]] = True, False  # the vessels; the outside
     return filled[np.asarray(labels, np.int32)]
 

@@ -1,4 +1,4 @@
-"""One image's way from scene to mask: canvas, features, seeds, growth, cleaning."""
+"""One image's way from scene to mask: canvas, features, seeds, growth, reconnection, cleaning."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from element.canvas import UNPADDED, Canvas, make_canvas, resample, resample_mas
 from element.cleaning import clean
 from element.features.steered import MARGIN
 from element.pipeline import feature_maps, grow_vessels
+from element.reconnection import draw_bridges, find_bridges
 from element.scene import Scene
 from element.seeds import as_seed_points, find_seeds
 from element.segmentation import Segmentation, to_image_size
@@ -43,7 +44,7 @@ class PreparedImage:
         min_area_fraction: float | None = None,
         n_jobs: int | None = None,
     ) -> Segmentation:
-        """Grow and clean. The options are those of `Model.segment`."""
+        """Grow, reconnect and clean. The options are those of `Model.segment`."""
         scene, overrides = (
             self.scene,
             {"threshold": threshold, "min_area_fraction": min_area_fraction},
@@ -60,6 +61,9 @@ class PreparedImage:
 
             mask, within = np.zeros(scene.fov.shape, bool), scene.fov[scene.window]
             grown = (to_image_size(probability, within.shape) > cut) & within
+            if settings.reconnect:
+                bridges = find_bridges(probability > cut, probability, self.canvas.inside[UNPADDED])
+                draw_bridges(grown, bridges, within, found_at=probability.shape)
             mask[scene.window] = clean(grown, settings.min_area_fraction)
 
             def find_dark() -> np.ndarray:

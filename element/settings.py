@@ -41,6 +41,8 @@ class Settings:
         How many doubtful pixels in a row growth may step across.
     threshold : float
         The probability above which a pixel is vessel.
+    reconnect : bool
+        Bridge the short gaps that cut branches off the tree, before cleaning.
     min_area_fraction : float
         Drop components under this fraction of the largest one's area.
     calibrate : bool
@@ -64,6 +66,7 @@ class Settings:
     graded_connectivity: bool = True
     gap_length: int = 4
     threshold: float = 0.38
+    reconnect: bool = True
     min_area_fraction: float = 0.001
     calibrate: bool = True
     filter_stages: int = 3
@@ -99,6 +102,7 @@ PRESETS = {
         graded_connectivity=False,
         gap_length=0,
         threshold=0.5,
+        reconnect=False,
         min_area_fraction=0.0103,
         calibrate=False,
         filter_stages=0,

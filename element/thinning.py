@@ -5,7 +5,8 @@ The result is that of scikit-image's `thin`, which takes seconds on a large imag
 """
 
 import numpy as np
-from numba import njit
+
+from element.features.compilation import kernel
 
 
 def thin(mask: np.ndarray) -> np.ndarray:
@@ -15,6 +16,13 @@ def thin(mask: np.ndarray) -> np.ndarray:
     anticlockwise = np.array([1, 1 - width, -width, -1 - width, -1, width - 1, width, width + 1])
     _peel(padded.ravel(), np.flatnonzero(padded), anticlockwise, _REMOVABLE)
     return padded[1:-1, 1:-1]
+
+
+def mean_width(mask: np.ndarray) -> float:
+    """The mean width of the vessels in pixels, from their area and their perimeter."""
+    sides = np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
+    perimeter = max(sides, 1) * np.pi / 4  # Cauchy-Crofton
+    return float(2 * np.count_nonzero(mask) / perimeter)
 
 
 def _removable() -> np.ndarray:
@@ -31,7 +39,7 @@ def _removable() -> np.ndarray:
 _REMOVABLE = _removable()
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _peel(image: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> None:
     """Thin the flat `image`, whose frame is blank. `pixels` lists what is on, and is overwritten.
 
@@ -62,7 +70,7 @@ def _peel(image: np.ndarray, pixels: np.ndarray, offsets: np.ndarray, table: np.
         turn, idle_turns = 1 - turn, 0 if n_removed else idle_turns + 1
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel
 def _neighbourhood(image: np.ndarray, pixel: int, offsets: np.ndarray) -> int:
     bits = 0
     for bit in range(8):

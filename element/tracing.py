@@ -9,7 +9,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from element.features.compilation import kernel
 
 _MIN_SIGMA = 3.0  # px; the least smoothing that hides the pixel grid
 _RAY_STEP = 0.25  # px
@@ -25,7 +26,7 @@ class Trace(NamedTuple):
     curvature: float
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def trace(
     mask: np.ndarray, path: np.ndarray, radius: np.ndarray, ends: np.ndarray, is_free: np.ndarray
 ) -> Trace:
@@ -52,7 +53,7 @@ def trace(
     return Trace(points, widths, _arc(points)[-1], _curvature(middles, 1.5 * sigma))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _unreliable(radius: np.ndarray, is_free: bool) -> int:
     """How many leading pixels lie in a junction, or hook into a corner of the vessel's tip."""
     if not is_free:
@@ -64,7 +65,7 @@ def _unreliable(radius: np.ndarray, is_free: bool) -> int:
     return hook + int(radius[hook] / 2) + 2
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _cross_sections(
     mask: np.ndarray, path: np.ndarray, radius: np.ndarray, sigma: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +81,7 @@ def _cross_sections(
     return middles, widths
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _reach(mask: np.ndarray, start: complex, direction: complex, limit: float) -> float:
     """The distance to where the interpolated mask falls to one half, up to `limit`."""
     distance, inside = 0.0, _interpolate(mask, start)
@@ -91,7 +92,7 @@ def _reach(mask: np.ndarray, start: complex, direction: complex, limit: float) -
     return distance
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _interpolate(mask: np.ndarray, point: complex) -> float:
     top, left = math.floor(point.real), math.floor(point.imag)
     value = 0.0
@@ -102,7 +103,7 @@ def _interpolate(mask: np.ndarray, point: complex) -> float:
     return value
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _curvature(points: np.ndarray, sigma: float) -> float:
     """The mean absolute turning per pixel; NaN if the line is too short to show any."""
     margin = int(sigma)  # nearer to an end, the direction is a guess
@@ -116,7 +117,7 @@ def _curvature(points: np.ndarray, sigma: float) -> float:
     return turning / distance
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _fit(points: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     """The position and unit tangent of a Gaussian-weighted parabola around each point.
 
@@ -141,14 +142,14 @@ def _fit(points: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     return smooth, tangents
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _evenly_spaced(points: np.ndarray) -> np.ndarray:
     """Resample about a pixel apart, so that smoothing is the same in every direction."""
     arc = _arc(points)
     return np.interp(np.linspace(0, arc[-1], int(arc[-1]) + 2), arc, points)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _arc(points: np.ndarray) -> np.ndarray:
     arc = np.zeros(len(points))
     for i in range(1, len(points)):
