@@ -8,7 +8,6 @@ import numpy as np
 
 from element.features.compilation import kernel
 from element.features.steered import CONTRAST, MARGIN, MID_GREY, wide_blur
-from element.survey import Polarity
 
 UNPADDED = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
@@ -43,31 +42,25 @@ def resample_mask(mask: np.ndarray, zoom: float) -> np.ndarray:
 def make_canvas(
     grey: np.ndarray,
     fov: np.ndarray,
-    polarity: Polarity,
     normalise: bool,
     distort: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Canvas:
-    """Prepare an image that is already at the working scale.
+    """Prepare a scene's image that is already at the working scale.
 
     `distort` lets training alter the detail (the image less its lighting, with vessels
     positive), given that and the weight of each pixel, before its contrast is normalised.
     """
     rim = max(4, max(grey.shape) // 200)
-    octagon = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim + 1, 2 * rim + 1))
-    core = cv2.erode(fov.view(np.uint8), octagon)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim + 1, 2 * rim + 1))
+    core = cv2.erode(fov.view(np.uint8), disc)
     weight = core.astype(np.float32)
     support = wide_blur(weight, rim)
 
-    if normalise:
-        # Logarithms turn uneven lighting into an offset. Bright vessels glow rather than
-        # shade, and would widen under so steep a curve.
-        typical = cv2.mean(grey, core)[0] + 1e-6
-        floor = typical * (0.1 if polarity == "dark" else 1)
+    if normalise:  # logarithms turn uneven lighting into an offset
+        floor = 0.1 * cv2.mean(grey, core)[0] + 1e-6
         grey = np.log(np.maximum(grey, 0) + np.float32(floor))
-    elif polarity == "bright":
-        grey = 255 - grey
     lighting = _local_mean(grey, weight, _LIGHTING_SIGMA)
-    detail = grey - lighting if normalise and polarity == "bright" else lighting - grey
+    detail = lighting - grey
     if distort is not None:
         detail = distort(detail, weight)
 

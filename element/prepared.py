@@ -31,7 +31,6 @@ class PreparedImage:
         self.canvas = make_canvas(
             resample(scene.grey, self.zoom),
             resample_mask(scene.fov[scene.window], self.zoom),
-            scene.polarity,
             model.settings.normalise,
         )
         self.maps = feature_maps(self.canvas, model.stages, model.bank, spread)

@@ -27,12 +27,19 @@ class Camera(NamedTuple):
         size, width = np.divide(self, other)
         return bool(0.93 < size < 1 / 0.93 and 1 / 1.8 < width < 1.8)
 
+    def expected_width(self, seen: "Camera") -> float:
+        """A known field of view fixes the scale better than the few vessels of one image can."""
+        if self.matches(seen):
+            return self.vessel_width
+        resized = self.vessel_width * seen.fov_size / self.fov_size
+        return resized if 1 / 1.3 < resized / seen.vessel_width < 1.3 else seen.vessel_width
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     """The part of an image that shows retina, and what was found out about it."""
 
-    grey: np.ndarray  # float32, the window only
+    grey: np.ndarray  # the window only: float32 from 0 to 255, with the vessels turned dark
     fov: np.ndarray  # the whole frame
     window: tuple[slice, slice]
     polarity: Polarity
@@ -48,13 +55,14 @@ class Scene:
         """The factor that brings the vessels to the working width."""
         if not working_width:
             return 1.0
-        # A known camera fixes the scale better than the few vessels of one image can.
-        known = camera is not None and not self.width_is_given and camera.matches(self.camera)
-        zoom = working_width / (camera.vessel_width if camera and known else self.vessel_width)
+        width = self.vessel_width
+        if camera is not None and not self.width_is_given:
+            width = camera.expected_width(self.camera)
+        zoom = working_width / width
+        if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1]:
+            zoom = 1
         # In steps, so that rounding in the pixel values does not move the grid.
-        zoom = (
-            1 if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1] else 2 ** (round(8 * np.log2(zoom)) / 8)
-        )
+        zoom = 2 ** (round(8 * np.log2(zoom)) / 8)
         return min(zoom, (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5)
 
 
@@ -76,8 +84,8 @@ def look_at(
     left, top, width, height = cv2.boundingRect(fov.view(np.uint8))
     if not width:
         raise InputError("the field of view is empty: its mask must be white on the retina")
-    # A little of the border stays, so that the rim can be told from the edge of the frame.
-    spare = 1 + max(width, height) // 200
+    # A little of the border stays, to tell the rim from the frame's edge. Padding has no rim.
+    spare = 0 if np.count_nonzero(fov) == width * height else 1 + max(width, height) // 200
     window = np.s_[
         max(top - spare, 0) : top + height + spare, max(left - spare, 0) : left + width + spare
     ]
@@ -89,7 +97,7 @@ def look_at(
         grey *= 255
     found = survey(grey, fov[window], choices[polarity])
     return Scene(
-        grey,
+        grey if found.polarity == "dark" else _with_dark_vessels(grey, fov[window]),
         fov,
         window,
         found.polarity,
@@ -97,6 +105,16 @@ def look_at(
         vessel_width is not None,
         found.has_ridges,
     )
+
+
+def _with_dark_vessels(grey: np.ndarray, fov: np.ndarray) -> np.ndarray:
+    """Turn bright vessels dark, so that one model serves both polarities."""
+    inside, peak = cv2.mean(grey, fov.view(np.uint8))[0], float(grey.max())
+    is_on_black = inside < peak / 4 if fov.all() else cv2.mean(grey)[0] < inside
+    if not is_on_black:
+        return np.float32(peak) - grey  # undoes a negative
+    # In an angiogram the light varies by a factor, which the reciprocal keeps a factor.
+    return np.float32(255 * inside) / (grey + np.float32(inside + 1e-6))
 
 
 def _white_level(peak: float) -> float:

@@ -6,6 +6,8 @@ python experiments/train_bundled.py DATA
 from pathlib import Path
 from typing import Annotated
 
+import cv2
+import numpy as np
 import typer
 
 import element
@@ -16,6 +18,14 @@ SETTINGS = element.Settings(
 )
 
 
+def compressed(image: np.ndarray) -> np.ndarray:
+    """Through WebP at about the working scale, and back to the label's size."""
+    small = cv2.resize(image[..., ::-1], None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA)
+    saved = cv2.imencode(".webp", small, [cv2.IMWRITE_WEBP_QUALITY, 85])[1]
+    small = cv2.imdecode(saved, cv2.IMREAD_COLOR)[..., ::-1]
+    return cv2.resize(small, image.shape[1::-1], interpolation=cv2.INTER_LANCZOS4)
+
+
 def main(data: Path, output: Annotated[Path, typer.Option("--output", "-o")] = BUNDLED) -> None:
     """Train the bundled model from the data sets in the folder DATA."""
     hrf = sorted(data.glob("HRF/images/0[1-5]_*"))
@@ -24,9 +34,13 @@ def main(data: Path, output: Annotated[Path, typer.Option("--output", "-o")] = B
         raise typer.BadParameter("it needs HRF/images and FIVES/images")
     labels = [data / "HRF/manual1" / f"{path.stem}.tif" for path in hrf]
     labels += [data / "FIVES/labels" / path.name for path in fives]
+    images = [element.read_image(path) for path in hrf + fives]
+    truths = [element.read_label(path) for path in labels]
+    # Every third image also comes as users often hold it: in grey, or small and compressed.
+    greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images[::3]]
     segmenter = element.Segmenter(SETTINGS, from_scratch=True).fit(
-        [element.read_image(path) for path in hrf + fives],
-        [element.read_label(path) for path in labels],
+        images + greys + [compressed(image) for image in images[1::3]],
+        truths + truths[::3] + truths[1::3],
     )
     segmenter.save(output)
     print(segmenter.model_, segmenter.model_.feature_names, segmenter.model_.settings)

@@ -84,7 +84,6 @@ def make_plates(
         canvas = make_canvas(
             resample(scene.grey[part], zoom),
             resample_mask(scene.fov[window], zoom),
-            scene.polarity,
             settings.normalise,
         )._replace(diagonal=zoom * np.hypot(*scene.grey.shape))
         extra = [

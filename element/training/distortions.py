@@ -41,6 +41,10 @@ def distort(
         depth = cv2.distanceTransform((weight > 0).view(np.uint8), cv2.DIST_L2, 5)
         ring = np.exp(-(np.minimum(np.minimum(depth, 99) / random.uniform(1.5, 6), 4) ** 2))
         detail += unit * random.uniform(2, 6) * ring * (0.5 + field(40))
+    if random.random() < 0.25:
+        detail += (
+            unit * random.uniform(-15, 30) * _lettering(detail.shape, random) * (coverage == 0)
+        )
     if (sigma := random.uniform(-0.5, 1)) > 0.3:
         detail = _blur(detail, sigma)
     detail += unit * random.uniform(0, 0.6) * field(random.uniform(0.3, 1))
@@ -56,6 +60,17 @@ def _compressed(detail: np.ndarray, grey_level: float, quality: int) -> np.ndarr
         ".jpg", levels.round().astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, quality]
     )
     return detail + (cv2.imdecode(saved[1], cv2.IMREAD_GRAYSCALE) - levels) * grey_level
+
+
+def _lettering(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Lines of text, such as cameras burn in."""
+    ink = np.zeros(shape, np.uint8)
+    for _ in range(1 + ink.size // 50_000):
+        text = "".join(random.choice(list("0123456789012 :/.ADFORST"), random.integers(2, 14)))
+        corner = random.integers(shape[::-1]).tolist()
+        size, thickness = random.uniform(0.25, 0.7), int(random.integers(1, 3))
+        cv2.putText(ink, text, corner, cv2.FONT_HERSHEY_SIMPLEX, size, (255,), thickness)
+    return ink / np.float32(255)
 
 
 def _central_reflex(detail: np.ndarray, coverage: np.ndarray) -> np.ndarray:

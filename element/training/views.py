@@ -94,7 +94,6 @@ def _make_view(
     canvas = make_canvas(
         resample(scene.grey[window], zoom),
         resample_mask(scene.fov[scene.window][window], zoom),
-        scene.polarity,
         normalise,
         partial(distort, coverage=coverage, random=random) if distorted else None,
     )
