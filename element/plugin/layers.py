@@ -1,0 +1,172 @@
+"""An image layer, and the layers that belong to it."""
+
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Image, Layer
+from napari.utils.colormaps import DirectLabelColormap
+
+from element.arrays import check_same_size
+from element.errors import InputError
+from element.labels import Label
+from element.plugin.label_files import BACKGROUND, VESSEL
+from element.plugin.reader import PATH
+
+Frame = tuple[int, ...]  # an index for each slider; empty for a single image
+
+_ROLE = "element_role"
+_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+# Outlives the widget, so that one opened again finds the corrections.
+_MADE: WeakKeyDictionary[Image, dict[str, Layer]] = WeakKeyDictionary()
+
+
+def role_of(layer: Layer) -> str | None:
+    """Which of an image's layers this is, if the plugin made it."""
+    return layer.metadata.get(_ROLE)
+
+
+def is_photograph(layer: Layer) -> bool:
+    """Whether a layer is an image to segment, rather than a result."""
+    return isinstance(layer, Image) and role_of(layer) is None
+
+
+class ImageLayers:
+    """An image with its vessels, probability, corrections and seeds, each made when needed."""
+
+    def __init__(self, viewer: Viewer, image: Image) -> None:
+        self.viewer, self.image = viewer, image
+        self._made = _MADE.setdefault(image, {})
+
+    @property
+    def path(self) -> Path | None:
+        """The file that the image came from, whichever reader opened it."""
+        path = self.image.metadata.get(PATH) or self.image.source.path
+        return Path(path) if path else None
+
+    @property
+    def pixels(self) -> Any:
+        """At full size. It may be a lazy array, so index it by frame."""
+        return self.image.data[0] if self.image.multiscale else self.image.data
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Without the colour axis."""
+        return tuple(self.pixels.shape[: self.image.ndim])
+
+    def frame_in_view(self) -> Frame:
+        point = self.image.world_to_data(self.viewer.dims.point)[:-2]
+        return tuple(np.clip(np.rint(point), 0, np.subtract(self.shape[:-2], 1)).astype(int))
+
+    def frames(self) -> list[Frame]:
+        """All of them, the one in view first."""
+        return sorted(np.ndindex(self.shape[:-2]), key=self.frame_in_view().__ne__)
+
+    def title(self, frame: Frame) -> str:
+        return ", frame ".join([self.image.name, *map(str, frame)])
+
+    def get(self, role: str) -> Layer | None:
+        """The layer with this role, unless there is none or the user has deleted it."""
+        layer = self._made.get(role)
+        return layer if layer is not None and layer in self.viewer.layers else None
+
+    def all(self) -> list[Layer]:
+        return [
+            layer for layer in (self.image, *self._made.values()) if layer in self.viewer.layers
+        ]
+
+    def set_visible(self, visible: bool) -> None:
+        for layer in self.all():
+            if not (visible and layer is self.get("probability")):
+                layer.visible = visible
+
+    def show(self, frame: Frame, mask: np.ndarray, chance: np.ndarray) -> None:
+        """Put a result in the vessels and probability layers."""
+        if self.image not in self.viewer.layers:
+            return
+        selected = self.viewer.layers.selection.active
+        probability = self.get("probability") or self._add(
+            "probability",
+            self.viewer.add_image,
+            np.zeros(self.shape, np.float32),
+            rgb=False,
+            colormap="inferno",
+            contrast_limits=(0, 1),
+            visible=False,
+        )
+        vessels = self.get("vessels") or self._add_labels("vessels", {1: "cyan"}, 0.5)
+        for layer, values in ((probability, chance), (vessels, mask)):
+            if layer.data.shape != self.shape:
+                layer.data = np.zeros(self.shape, layer.data.dtype)
+            layer.data[frame] = values
+            layer.refresh()
+        vessels.editable = False  # paint here would be lost at the next run
+        if selected is not None:
+            self.viewer.layers.selection.active = selected
+
+    def clear(self, frame: Frame) -> None:
+        """Wipe a result that no longer holds."""
+        for layer in filter(None, map(self.get, ("probability", "vessels"))):
+            layer.data[frame] = 0
+            layer.refresh()
+
+    def add_strokes(self, frame: Frame, values: np.ndarray) -> None:
+        """Lay strokes under those already painted."""
+        layer = self.corrections()
+        np.copyto(layer.data[frame], values, where=layer.data[frame] == 0)
+        layer.refresh()
+
+    def corrections(self) -> Layer:
+        if (layer := self.get("corrections")) is None:
+            layer = self._add_labels("corrections", {VESSEL: "yellow", BACKGROUND: "blue"}, 0.8)
+            layer.brush_size = max(1, round(max(self.shape[-2:]) / 200))
+        return layer
+
+    def seeds(self) -> Layer:
+        return self.get("seeds") or self._add(
+            "seeds",
+            self.viewer.add_points,
+            None,
+            ndim=self.image.ndim,
+            size=max(self.shape[-2:]) / 60,
+            face_color="magenta",
+        )
+
+    def strokes(self, frame: Frame) -> Label | None:
+        """A copy of what is painted on a frame, if anything is."""
+        layer = self.get("corrections")
+        if layer is None or not (painted := np.asarray(layer.data[frame])).any():
+            return None
+        if not 0 <= painted.min() <= painted.max() <= BACKGROUND:
+            raise InputError(
+                f"{layer.name}: paint only with label {VESSEL} (vessel) "
+                f"and label {BACKGROUND} (background)"
+            )
+        check_same_size("corrections layer", painted, "image", self.pixels[frame])
+        return Label(painted == VESSEL, painted != 0)
+
+    def seed_points(self, frame: Frame) -> np.ndarray | None:
+        """The (row, column) of each point on a frame, if it has any."""
+        if (layer := self.get("seeds")) is None:
+            return None
+        points = layer.data[(np.rint(layer.data[:, :-2]) == frame).all(axis=1), -2:]
+        return points if len(points) else None
+
+    def _add_labels(self, role: str, colours: dict[int, str], opacity: float) -> Layer:
+        colormap = DirectLabelColormap(color_dict={0: "transparent", None: "red", **colours})
+        blank = np.zeros(self.shape, np.uint8)
+        return self._add(role, self.viewer.add_labels, blank, colormap=colormap, opacity=opacity)
+
+    def _add(self, role: str, add: Any, data: np.ndarray | None, **options: Any) -> Layer:
+        placement = {name: getattr(self.image, name) for name in _PLACEMENT}
+        options = {"visible": self.image.visible, **placement, **options}
+        layer = add(data, name=f"{self.image.name} {role}", metadata={_ROLE: role}, **options)
+        self._made[role] = layer
+        # What the user draws stays above the results.
+        layers = self.viewer.layers
+        drawn = [layers.index(own) for own in map(self.get, ("corrections", "seeds")) if own]
+        if drawn and role in ("probability", "vessels"):
+            layers.move(layers.index(layer), min(drawn))
+        return layer
