@@ -17,6 +17,7 @@ from element.threads import thread_count, threads
 from element.training.examples import Examples, shared_camera, working_width
 from element.training.filters import learn_filters
 from element.training.growing import calibrate, fit_grower
+from element.training.scribbles import is_scribbled
 from element.training.views import make_views
 
 
@@ -29,25 +30,39 @@ def train(
     preset: str | Settings = "default",
     classifier: ClassifierChoice = "random-forest",
     from_scratch: bool = False,
+    base: Model | None = None,
     polarity: str = "auto",
     vessel_width: float | None = None,
     min_area_fraction: float | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> Model:
-    """Train on labelled images, holding one in memory at a time. `Segmenter` has the parameters."""
+    """Train on labelled images, holding one in memory at a time.
+
+    `base` is a model to build on, in place of the bundled one. `Segmenter` has the other
+    parameters.
+    """
     settings = check_options(preset, classifier, random_state)
     if min_area_fraction is not None:
         settings = replace(settings, min_area_fraction=min_area_fraction)
-    base = Model.bundled() if settings.filter_stages and not from_scratch else None
+    if base and from_scratch:
+        raise InputError("give a base model or train from scratch, not both")
+    inherited = base.training_images if base else ()
+    start = None  # whose filters are tuned
+    if settings.filter_stages and not from_scratch:
+        start = base if base and len(base.stages) >= settings.filter_stages else Model.bundled()
     random = np.random.default_rng(random_state)
 
     # One BLAS thread: the matrices are small, and more would make the sums' order vary.
     with threads(n_jobs) as spread, threadpool_limits(1, "blas"):
         examples = Examples(images, labels, fovs, regions, polarity, vessel_width)
         settings, camera, digests = fit_scale(examples, settings)
-        views = make_views(examples, settings, camera, base, random, spread)
-        stages = learn_filters(views, settings, base.stages if base else None, random, spread)
+        if start and settings.calibrate and all(map(is_scribbled, examples)):
+            # Strokes correct a model's result, and say nothing against its scale.
+            camera = start.camera
+            settings = replace(settings, working_width=start.settings.working_width)
+        views = make_views(examples, settings, camera, base or start, random, spread)
+        stages = learn_filters(views, settings, start.stages if start else None, random, spread)
         bank, forest, growths = fit_grower(
             views, settings, classifier, random, thread_count(n_jobs), spread
         )
@@ -55,7 +70,7 @@ def train(
             settings = calibrate(growths, settings)
     if min_area_fraction is not None:
         settings = replace(settings, min_area_fraction=min_area_fraction)
-    return Model(settings, stages, bank, forest, camera, digests)
+    return Model(settings, stages, bank, forest, camera, inherited + digests)
 
 
 def check_options(

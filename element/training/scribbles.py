@@ -1,30 +1,60 @@
-"""Turn a label, which may be only a few strokes, into something to learn from."""
+"""Learn from a few strokes: they correct a base model, whose answer stands between them."""
 
 import cv2
 import numpy as np
 
+from element.errors import InputError
+from element.labels import Label
 from element.model import Model
 from element.training.examples import Example
 
-_STROKE_SHARE = 0.2  # of the samples, when a model fills in between scribbles
+_STROKE_SHARE = 0.2  # strokes count for up to this much of the field of view
+# Strokes lie on the hardest pixels: stressed more, they teach the filters to see vessels in noise.
+_MAX_EMPHASIS = 6
+_ENOUGH_VESSEL = 0.005  # of the field of view, for a labelled region to stand alone
+
+
+def is_scribbled(example: Example) -> bool:
+    """Whether a label is too sparse to show, by itself, where vessels end."""
+    vessel, known = example.label.vessel, example.label.known
+    if known is None:
+        return False
+    if np.count_nonzero(vessel) < _ENOUGH_VESSEL * np.count_nonzero(example.scene.fov):
+        return True
+    border = cv2.dilate(vessel.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~vessel
+    return bool(known[border].mean() <= 0.5)
 
 
 def lesson(example: Example, base: Model | None) -> tuple[np.ndarray, np.ndarray]:
     """The vessels and the weight of each pixel, within the scene's window."""
     scene, vessel, known = example.scene, example.label.vessel, example.label.known
     weight = (scene.fov if known is None else scene.fov & known).astype(np.float32)
-    if base is not None and known is not None and not _shows_edges(vessel, known):
-        # Strokes say nothing of vessel widths, so the base model's answer stands between them.
+    if base is not None and known is not None and is_scribbled(example):
+        # A width that counts as given would set aside the scale that the base model knows.
+        width = scene.vessel_width if scene.width_is_given else None
         guess = base.segment(
-            example.image, fov=scene.fov, polarity=scene.polarity, vessel_width=scene.vessel_width
+            example.image, fov=scene.fov, polarity=scene.polarity, vessel_width=width
         )
         vessel = np.where(known, vessel, guess.mask)
-        emphasis = np.clip(_STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum(), 1, 20)
-        weight = np.maximum(weight * np.float32(emphasis), scene.fov)
+        emphasis = _STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum()
+        weight = np.maximum(weight * np.float32(np.clip(emphasis, 1, _MAX_EMPHASIS)), scene.fov)
     return vessel[scene.window], weight[scene.window]
 
 
-def _shows_edges(vessel: np.ndarray, known: np.ndarray) -> bool:
-    """Whether most of what borders the labelled vessels was labelled too."""
-    border = cv2.dilate(vessel.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~vessel
-    return bool(known[border].mean() > 0.5)
+def with_both_kinds(strokes: Label, image: np.ndarray, base: Model) -> Label:
+    """Strokes of one kind only, with the base model's surest pixel of the other kind added.
+
+    Training needs both kinds, and a file of one colour would pass for a complete label.
+    """
+    assert strokes.known is not None
+    guess = base.segment(image)
+    vessel, known = strokes.vessel.copy(), strokes.known.copy()
+    if not (known & guess.fov).any():
+        raise InputError("no stroke lies inside the field of view")
+    for is_vessel, sureness in ((True, guess.probability), (False, 1 - guess.probability)):
+        if not (known & guess.fov & (vessel == is_vessel)).any():
+            surest = np.where(guess.fov & ~known, sureness, 0).argmax()
+            if guess.mask.flat[surest] != is_vessel:
+                raise InputError(f"paint some {'vessel' if is_vessel else 'background'} too")
+            vessel.flat[surest], known.flat[surest] = is_vessel, True
+    return Label(vessel, known)
