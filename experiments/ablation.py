@@ -10,20 +10,18 @@ from study import Recipe, Study
 from element.settings import PRESETS, Settings
 
 SETS = ("DRIVE", "STARE", "CHASE_DB1", "IOSTAR")
+# The forest shrinks early because the large one makes later steps ten times slower. Real growth
+# comes before more seeds: a forest trained on the label's connectivity rejects every lone seed.
 DEPARTURES = {
     "Even out lighting and contrast": ("normalise",),
+    "A small forest, for speed": ("trees", "tree_depth", "forest_samples"),
     "Resample to one vessel width": ("working_width",),
+    "Graded connectivity, trained on real growth": ("graded_connectivity", "growth_rounds"),
     "Seed from every strong component": ("many_seeds",),
     "Step across faint gaps": ("gap_length",),
-    "Graded connectivity, trained on real growth": ("graded_connectivity", "growth_rounds"),
     "Fit the scale, threshold and cleaning": ("calibrate", "threshold", "min_area_fraction"),
     "Learned filters, from scratch": ("filter_stages",),
-    "Small forest, few grey-level features": (
-        "max_bank_features",
-        "trees",
-        "tree_depth",
-        "forest_samples",
-    ),
+    "Few grey-level features, for speed": ("max_bank_features",),
     "Distorted training views": ("views",),
     "Reconnect broken branches": ("reconnect",),
 }

@@ -58,7 +58,8 @@ def tables(study: Study) -> str:
         "The paper's data sets",
         "The printed figures are not comparable with the rest: see "
         "[the difference from the paper](paper.md). `paper` gives probability 0 wherever growth "
-        "never came, which lowers its AUC.",
+        "never came, which lowers its AUC. It grows one connected piece, so cleaning has "
+        "nothing to drop.",
         *blocks,
     )
 

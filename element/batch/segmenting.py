@@ -125,10 +125,9 @@ class SegmentTask:
 
     def _thumbnail(self, image: "np.ndarray", mask: "np.ndarray") -> str:
         from element.overlay import draw_overlay
-        from element.reports.pictures import embed
+        from element.reports.pictures import backdrop, embed
 
-        grey = image[..., 1] if image.ndim == 3 else image  # thin cyan lines vanish on orange
-        return embed(draw_overlay(grey, mask), self.thumbnail_side)
+        return embed(draw_overlay(backdrop(image), mask), self.thumbnail_side)
 
 
 def compiling_notice() -> str | None:

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from element.batch.jobs import FAILED, Row
-from element.overlay import draw_overlay
 from element.reports.curves import SENSITIVITIES, draw_curves, trace_curves
 from element.reports.gallery import Gallery
 from element.reports.page import write_page
-from element.reports.pictures import data_uri, embed
+from element.reports.pictures import backdrop, data_uri, embed
 
 OVERLAY_SIDE = 720
 _COLOURS = {
@@ -31,10 +30,7 @@ def illustrate(
 ) -> Row:
     """What the page needs of one mask besides its scores: its errors drawn, and its curves."""
     region = np.ones_like(mask) if region is None else region
-    picture = np.zeros((*mask.shape, 3), np.uint8)
-    if image is not None:
-        grey = image[..., 1] if image.ndim == 3 else image
-        picture = draw_overlay(grey, np.zeros_like(mask)) // 2
+    picture = np.zeros((*mask.shape, 3), np.uint8) if image is None else backdrop(image)
     parts = (mask & truth, truth & ~mask, mask & ~truth, ~region)
     for part, colour in zip(parts, _COLOURS.values(), strict=True):
         picture[part] = colour

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from element.overlay import draw_overlay
+
 
 def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
     """Reduce an image, by averaging, until its longer side is at most `side`."""
@@ -27,3 +29,9 @@ def embed(pixels: np.ndarray, side: int = 256, image_format: str = "webp") -> st
 def data_uri(content: bytes, image_type: str) -> str:
     """An image file's content as the `src` of an `img`."""
     return f"data:image/{image_type};base64,{b64encode(content).decode()}"
+
+
+def backdrop(image: np.ndarray) -> np.ndarray:
+    """The green channel as dim RGB uint8, on which marks differ in lightness as well as hue."""
+    grey = image[..., 1] if image.ndim == 3 else image
+    return draw_overlay(grey, np.zeros(grey.shape, bool)) // 2
