@@ -103,4 +103,7 @@ def _paths(graph: sparse.csr_matrix) -> _Paths:
     network = PathGraph.from_graph(adj=graph, node_coordinates=None)
     pixels, starts = network.paths.indices, network.paths.indptr
     ends = np.column_stack([pixels[starts[:-1]], pixels[starts[1:] - 1]])
-    return _Paths(np.split(pixels, starts[1:-1]), ends, network.degrees[ends], network.distances)
+    # skan's own `distances` would be compiled anew in every process.
+    walked = np.r_[0, np.asarray(graph[pixels[:-1], pixels[1:]]).ravel().cumsum()]
+    length = walked[starts[1:] - 1] - walked[starts[:-1]]
+    return _Paths(np.split(pixels, starts[1:-1]), ends, network.degrees[ends], length.round(6))

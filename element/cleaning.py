@@ -1,6 +1,6 @@
 """Drop small connected components (Dulau et al., section III-C)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 import cv2
@@ -12,6 +12,8 @@ from element.scores import within_region
 
 # Gains nearly as much Dice as a fitted fraction; the paper's 0.0103 also drops whole branches.
 GENTLE_FRACTION = 0.001
+# What reconnection leaves detached at this size adds nothing to Dice, and clutters the tree.
+STRAY_FRACTION = 0.003
 
 
 def clean(mask: np.ndarray, min_area_fraction: float = GENTLE_FRACTION) -> np.ndarray:
@@ -58,13 +60,18 @@ def fit_min_area_fraction(
         The gentlest of the best fractions; 0 if cleaning gains nothing.
     """
     sweeps = [
-        _sweep(mask, truth, region)
+        sweep(mask, truth, region)
         for (mask, truth), region in zip(
             zip(masks, truths, strict=True),
             repeat(None) if regions is None else regions,
             strict=regions is not None,
         )
     ]
+    return best_fraction(sweeps)
+
+
+def best_fraction(sweeps: Sequence[np.ndarray]) -> float:
+    """The gentlest fraction with the best mean Dice, given each mask's `sweep`."""
     if not sweeps:
         raise InputError("fitting the minimum area fraction needs at least one mask and label")
     fraction, gain, half_pixel = np.concatenate(sweeps, axis=1)
@@ -87,7 +94,7 @@ def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return pixels, component, np.bincount(component)
 
 
-def _sweep(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None) -> np.ndarray:
+def sweep(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None) -> np.ndarray:
     """Drop components from the smallest up. Rows: relative area, gain in Dice, half a pixel."""
     _, truth, region = within_region(mask, truth, region)
     pixels, component, area = _components(as_mask(mask))

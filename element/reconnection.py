@@ -81,7 +81,7 @@ def find_bridges(mask: np.ndarray, probability: np.ndarray, inside: np.ndarray) 
     if count < 3:
         return []
     unit, pixels = mean_width(mask), np.flatnonzero(mask)
-    piece = labels.ravel()[pixels]
+    piece = labels.ravel()[pixels].astype(np.intp)
     area = np.bincount(piece) / unit**2
     is_branch = area >= _SPECK
     # The tree's own ends would add few bridges, and most of the time.
@@ -135,8 +135,8 @@ def _guess_probability(
     solid = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), unit / 4)
     if image is None or not mask.any():
         return np.float32(0.8) * solid
-    grey = (image if image.ndim == 2 else image[..., 1]).astype(np.float32)
-    grey = cv2.GaussianBlur(grey, (0, 0), unit / 4)
+    grey = np.array(image if image.ndim == 2 else image[..., 1], np.float32, order="C")
+    cv2.GaussianBlur(grey, (0, 0), unit / 4, dst=grey)
     window, retina = (2 * round(1.5 * unit) + 1,) * 2, (inside & ~mask).astype(np.float32)
     detail = grey - cv2.blur(grey * retina, window) / (cv2.blur(retina, window) + 1e-6)
     contrast = float(np.median(detail[mask])) or math.inf  # its sign is the polarity

@@ -21,7 +21,7 @@ def thin(mask: np.ndarray) -> np.ndarray:
 def mean_width(mask: np.ndarray) -> float:
     """The mean width of the vessels in pixels, from their area and their perimeter."""
     sides = np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
-    perimeter = max(sides, 1) * np.pi / 4  # Cauchy-Crofton
+    perimeter = max(int(sides), 1) * np.pi / 4  # Cauchy-Crofton
     return float(2 * np.count_nonzero(mask) / perimeter)
 
 

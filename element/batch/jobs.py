@@ -27,6 +27,7 @@ class Job(NamedTuple):
     stem: str = ""  # what its outputs' names begin with, below the output folder
     companions: Companions = ()  # the other files that it needs
     rows: list[Row] | None = None  # the result, if it is known without running the task
+    facts: Row | None = None  # what an earlier command's table says of the source
 
     @property
     def inputs(self) -> list[str]:

@@ -73,7 +73,7 @@ class Outputs:
     @cached_property
     def _stamp(self) -> Stamp:
         # Not before it is needed: a file past the size limit is refused without being read.
-        source, *others = (_file_digest(path) for path in self._job.inputs)
+        source, *others = (file_digest(path) for path in self._job.inputs)
         roles = [role for role, _ in self._job.companions]
         recipe = _digest((__version__, self._settings, source, roles, others))
         return {"origin": self._origin, "source": source, "recipe": recipe}
@@ -113,7 +113,8 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
-def _file_digest(path: str) -> str:
+def file_digest(path: str) -> str:
+    """The digest by which a stamp knows its source."""
     if not (Path(path).is_file() and os.access(path, os.R_OK)):
         return ""  # its reader will name the cause
     with Path(path).open("rb") as file:

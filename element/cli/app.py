@@ -7,8 +7,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from element import __version__
+from element.cli.clean import clean
 from element.cli.demo import demo
 from element.cli.evaluate import evaluate
+from element.cli.measure import measure
 from element.cli.rank import rank
 from element.cli.segment import segment
 from element.cli.train import train
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # importing rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, train, segment, evaluate, rank):
+for command in (demo, train, segment, evaluate, clean, measure, rank):
     app.command()(command)
 
 

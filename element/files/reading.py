@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from element.arrays import MAX_PIXELS, as_image, as_mask, check_size
+from element.arrays import MAX_PIXELS, as_image, as_mask, as_probability, check_size
 from element.errors import InputError
 from element.files.failures import describe, naming
 from element.files.formats import FORMAT_NAMES, identify
@@ -126,6 +126,12 @@ def read_mask(path: FilePath) -> np.ndarray:
     """Read a field-of-view, region or seed mask as a bool array. White is inside."""
     with naming(path):
         return as_mask(_read_pixels(path))
+
+
+def read_probability(path: FilePath) -> np.ndarray:
+    """Read a probability map as float32 from 0 to 1."""
+    with naming(path):
+        return as_probability(_read_pixels(path))
 
 
 def read_label(

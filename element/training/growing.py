@@ -8,7 +8,7 @@ import numpy as np
 
 from element.canvas import Canvas
 from element.classifiers.fitting import ClassifierChoice, Fitted, fit_classifier, random_forest
-from element.cleaning import fit_min_area_fraction
+from element.cleaning import STRAY_FRACTION, fit_min_area_fraction
 from element.features import FEATURES, connectivity
 from element.growth import Growth
 from element.pipeline import connectivity_radius, feature_maps, feature_names, grow_vessels
@@ -22,7 +22,6 @@ MapsOf = Callable[[View], np.ndarray]  # every column but connectivity
 
 _NEGLIGIBLE = 0.0003  # of the forest's importance, for each pixel of a feature's reach
 _SELECTION_VIEWS, _SELECTION_SAMPLES = 3, 15_000
-_STRAY = 0.003  # what is still detached and this small costs no Dice, and clutters the tree
 _THRESHOLDS = np.linspace(0.3, 0.5, 21)
 
 
@@ -114,7 +113,7 @@ def calibrate(growths: dict[View, Growth], settings: Settings) -> Settings:
     # One eye with a tidy tree must not license dropping whole branches of others.
     fraction = min(fraction, PRESETS["paper"].min_area_fraction / 2)
     if settings.reconnect:
-        fraction = max(fraction, _STRAY)
+        fraction = max(fraction, STRAY_FRACTION)
     return replace(settings, threshold=round(threshold, 2), min_area_fraction=fraction)
 
 
