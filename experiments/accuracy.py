@@ -17,7 +17,7 @@ def headline(study: Study) -> str:
         "Mean Dice inside the field of view (FOV), with one set of defaults.",
         _table(study, {d: d.test for d in datasets}),
         "† The bundled model was trained on other images of this set, so the figure to quote "
-        "for it is the one from scratch.",
+        "for it is the one from scratch." * ("HRF" in study.datasets),
         "Without the development images, and those that overlap a training image:",
         _table(study, {d: d.untouched for d in datasets}),
     )

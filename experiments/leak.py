@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from audit import HEADINGS as AUDIT_HEADINGS
 from audit import inspect_method, summarise
-from datasets import PAPER_SETS, Sample
+from datasets import Sample
 from element.features import diffusion, frangi, gradient, hessian, laplacian, morphology, window
 from element.features.connectivity import BINARY, Connectivity
 from element.features.steered import MARGIN
@@ -28,6 +28,7 @@ FAMILIES = {"connectivity": BINARY} | {
     family.__name__.rpartition(".")[2]: tuple(family.FEATURES)
     for family in (hessian, frangi, laplacian, window, diffusion, morphology, gradient)
 }
+_AUDITED = ("DRIVE", "STARE", "IOSTAR", "RC-SLO")  # those with published masks
 _RANKED_PIXELS = 20_000
 
 
@@ -103,7 +104,7 @@ def importances(study: Study, recipe: Recipe, sample: Sample) -> dict[str, list[
 
 
 def leak(study: Study) -> str:
-    datasets = study.present(*PAPER_SETS)
+    datasets = study.present(*_AUDITED)
     recipes = {dataset: Recipe(dataset.training, "paper") for dataset in datasets}
     trials = {
         (dataset.name, name): (method, dataset.test)

@@ -73,6 +73,7 @@ class Study:
                 self.absent[name] = str(error)
         self.fingerprint = fingerprint(self.data)
         self.memory = joblib.Memory(cache / self.fingerprint, compress=1, verbose=0)
+        self.remember(_fit, BUNDLED)  # starts the cache, which two workers must not do at once
 
     def present(self, *names: str) -> list[Dataset]:
         """Those of the named data sets that are there."""

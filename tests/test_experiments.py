@@ -71,9 +71,8 @@ def row(page, heading, start):
 def test_the_page_is_made_from_a_data_folder_and_resumes(
     folder, tmp_path, monkeypatch, little_training
 ):
-    # The sections on classifiers and cleaning have tests of their own.
-    others = ("comparison", "postprocessing")
-    names = [name for name, make in reproduce.SECTIONS.items() if make.__module__ not in others]
+    names = ["headline", "method", "details", "labelling", "robustness", "angiography"]
+    names += ["transfer", "ablation", "tables", "curves", "audit", "leak"]
     options = {"section": names, "output": tmp_path / "page.md", "cache": tmp_path / "cache"}
     monkeypatch.setattr(reproduce, "fingerprint", lambda data: "same")
     monkeypatch.setattr(studies, "fingerprint", lambda data: "same")

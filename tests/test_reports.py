@@ -144,7 +144,7 @@ def test_hits_misses_and_false_alarms_have_the_legends_colours():
     stripe = np.indices((32, 160))[1] // 32
     mask, truth = np.isin(stripe, (0, 2, 3)), np.isin(stripe, (0, 1))
     picture = decode(illustrate(mask, truth, stripe != 3, None, None, 160)["picture"])
-    expected = [(255, 255, 255), (86, 180, 233), (230, 159, 0), (70, 70, 70), (0, 0, 0)]
+    expected = [(255, 255, 255), (86, 180, 233), (230, 159, 0), (50, 25, 70), (0, 0, 0)]
     np.testing.assert_allclose(picture[16, 16::32], expected, atol=8)
 
 

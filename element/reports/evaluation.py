@@ -16,7 +16,7 @@ _COLOURS = {
     "hit": (255, 255, 255),
     "miss": (86, 180, 233),
     "false alarm": (230, 159, 0),
-    "not scored": (70, 70, 70),
+    "not scored": (50, 25, 70),
 }
 
 

@@ -7,8 +7,6 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from element.overlay import draw_overlay
-
 
 def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
     """Reduce an image, by averaging, until its longer side is at most `side`."""
@@ -34,4 +32,6 @@ def data_uri(content: bytes, image_type: str) -> str:
 def backdrop(image: np.ndarray) -> np.ndarray:
     """The green channel as dim RGB uint8, on which marks differ in lightness as well as hue."""
     grey = image[..., 1] if image.ndim == 3 else image
-    return draw_overlay(grey, np.zeros(grey.shape, bool)) // 2
+    bright = float(np.percentile(grey[::4, ::4], 97)) or 1
+    dimmed = np.clip(grey * np.float32(110 / bright), 0, 150).astype(np.uint8)
+    return cv2.cvtColor(dimmed, cv2.COLOR_GRAY2RGB)
