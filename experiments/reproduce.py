@@ -5,6 +5,7 @@ python experiments/reproduce.py DATA
 
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -13,15 +14,17 @@ import ablation
 import accuracy
 import angiography
 import audit
+import comparison
 import labelling
 import leak
 import method
 import paper_tables
+import postprocessing
 import robustness
+import strokes
 import typer
 from study import Study, fingerprint
 
-import element
 from element.files.atomic import write_atomically
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -32,12 +35,18 @@ SECTIONS: dict[str, Callable[[Study], str]] = {
     "method": method.method,
     "details": accuracy.details,
     "labelling": labelling.labelling,
+    "strokes": strokes.strokes,
     "robustness": robustness.robustness,
     "angiography": angiography.angiography,
     "transfer": accuracy.transfer,
+    "cleaning": postprocessing.cleaning,
+    "reconnection": postprocessing.reconnection,
+    "measures": postprocessing.measures,
     "ablation": ablation.ablation,
+    "classifiers": comparison.classifiers,
     "tables": paper_tables.tables,
     "curves": paper_tables.curves,
+    "ranking": comparison.ranking,
     "audit": audit.audit,
     "leak": leak.leak,
 }
@@ -78,10 +87,16 @@ def main(
         raise typer.BadParameter(f"{data} holds none of the data sets")
 
     parts = ["# Results\n", *[_QUICK] * quick]
+    failed = False
     try:
         for name in section or SECTIONS:
             started = time.perf_counter()
-            parts.append(SECTIONS[name](study))
+            try:
+                parts.append(SECTIONS[name](study))
+            except Exception:  # the other sections' minutes of work are still worth a page
+                traceback.print_exc()
+                parts.append(f"**The section `{name}` failed.**\n")
+                failed = True
             print(f"{name}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
     finally:
         if fingerprint(study.data) != study.fingerprint:
@@ -92,10 +107,9 @@ def main(
         print(f"Wrote {output}")
     else:
         print("\n".join(parts))
+    if failed:
+        raise typer.Exit(1)
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(main)
-    except element.InputError as error:
-        sys.exit(f"Error: {error}")
+    typer.run(main)

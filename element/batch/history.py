@@ -1,12 +1,12 @@
 """What earlier commands found out about each mask, and the images on which they failed."""
 
 import csv
-import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from element.batch.jobs import FAILED, FLAGGED, OK, Job, Row, skipped
+from element.batch.jobs import FAILED, FLAGGED, OK, SKIPPED, Job, Row, skipped
 from element.batch.segmenting import TABLE_NAME as SEGMENT_TABLE
 from element.errors import InputError
 from element.files.folders import Found, find_files, matches
@@ -15,6 +15,7 @@ from element.files.stamps import MASK, PROBABILITY, read_stamp
 CLEAN_TABLE = "element-clean.csv"
 TABLES = (SEGMENT_TABLE, CLEAN_TABLE)
 SIZES = ("fov_area_px", "pixel_width_um", "pixel_height_um")
+_MISSING = "its mask is missing"
 _INHERITED = ("status", "message", *SIZES, "trained_on", "model")
 
 
@@ -39,10 +40,12 @@ def with_history(
                 ):
                     continue
                 result = {"status": row["status"], "message": row["message"]}
-                job = Job(
-                    file, rows=[skipped("its mask is missing") if mask else result], facts=row
-                )
-                if mask or row["status"] == FAILED or (row["image"] and table.name == CLEAN_TABLE):
+                job = Job(file, rows=[skipped(_MISSING) if mask else result], facts=row)
+                if (
+                    mask
+                    or row["status"] == FAILED
+                    or (row["status"], row["message"]) == (SKIPPED, _MISSING)
+                ):
                     lost.setdefault(_image_of(job), job)
 
     def row_of(path: str) -> Row | None:
@@ -89,7 +92,7 @@ def _read(table: Path) -> list[Row]:
             lines = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
             heading, *rows = ([cell.strip() for cell in line] for line in lines)
         heading = [name.lower() for name in heading]
-        if missing := {"file", "status", "mask"} - set(heading):
+        if missing := {"file", "frame", "status", "message", "mask", *SIZES} - set(heading):
             raise ValueError(f"it has no column {min(missing)!r}")
         return [_parse(heading, row, number) for number, row in enumerate(rows, 2) if any(row)]
     except (ValueError, csv.Error) as error:
@@ -105,17 +108,14 @@ def _parse(heading: list[str], line: list[str], number: int) -> Row:
         "image": cells.get("image", cells["file"]),
         "mask": cells["mask"],
         "status": cells["status"].lower(),
-        "message": cells.get("message", "").removeprefix("'"),
+        "message": cells["message"].removeprefix("'"),
     }
     for name in ("frame", *SIZES):
-        text = cells.get(name, "")
-        try:
-            value = float(text.replace(",", ".")) if text else None
-        except ValueError:
-            value = math.nan
-        is_count = not name.endswith("_um")
-        # A count with a thousands separator must not pass for a fraction.
-        if value is not None and not (0 < value < math.inf and (text.isdecimal() or not is_count)):
+        text, is_count = cells[name], not name.endswith("_um")
+        # A count's thousands separator must not pass for a decimal mark.
+        plain = r"[0-9]+([.,]00?)?" if is_count else r"[0-9]+([.,][0-9]+)?"
+        value = float(text.replace(",", ".")) if re.fullmatch(plain, text) else None
+        if text and not value:
             raise ValueError(f"row {number} has {text!r} for {name}, not a plain number above 0")
         row[name] = int(value) if value and is_count else value
     return row
