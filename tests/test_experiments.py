@@ -131,6 +131,13 @@ def test_a_quick_run_scores_development_images_and_is_only_printed(folder, tmp_p
         reproduce.main(folder / "DRIVE" / "test", cache=tmp_path)
 
 
+def test_a_failed_section_is_marked_and_the_others_are_kept(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(reproduce.SECTIONS, "audit", lambda study: 1 / 0)
+    with pytest.raises(typer.Exit):
+        reproduce.main(folder, section=["audit", "method"], cache=tmp_path)
+    assert "`audit` failed.**\n\n## Method" in capsys.readouterr().out
+
+
 def test_stare_and_iostar_are_read_as_their_makers_give_them(tmp_path):
     image, label = element.make_phantom(SHAPE)
     for name in ("im0001", "im0002", "im0236"):
