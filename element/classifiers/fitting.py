@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import shuffle
 
 from element.classifiers import ClassifierName
 from element.classifiers.pruned_trees import C45Tree, REPTree
@@ -15,7 +16,7 @@ from element.errors import InputError
 from element.forest import MAX_TREES, Forest
 from element.settings import Settings
 
-ClassifierChoice = str | BaseEstimator
+ClassifierChoice: TypeAlias = str | BaseEstimator
 
 # Exact types, since a subclass may predict in a way of its own.
 _TREES = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier, REPTree, C45Tree)
@@ -64,6 +65,8 @@ def fit_classifier(
         from sklearn.calibration import CalibratedClassifierCV
 
         estimator = CalibratedClassifierCV(estimator, cv=2, ensemble=False)
+    # Samples come wave by wave, seeds first, which would mislead any split or stream of them.
+    samples, answers = shuffle(samples, answers, random_state=seed)
     estimator.fit(samples.astype(np.float64), answers.astype(np.int64))
     return FittedEstimator(estimator, np.ptp(samples, axis=0) > 0, samples[0].astype(np.float64))
 

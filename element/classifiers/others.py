@@ -1,4 +1,7 @@
-"""The paper's classifiers besides the forest. docs/classifiers.md compares them with Weka's."""
+"""The paper's classifiers besides the forest. docs/classifiers.md compares them with Weka's.
+
+They count on `fit_classifier` to shuffle their samples.
+"""
 
 from collections.abc import Callable
 
@@ -10,7 +13,6 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils import shuffle
 
 from element.classifiers import ClassifierName
 from element.classifiers.pruned_trees import C45Tree, REPTree
@@ -22,11 +24,8 @@ _CENTRES, _CLUSTERED = 32, 3000
 class GaussianBasis(BaseEstimator):
     """The answers of Gaussians at k-means centres, as wide as the samples lie from the centres."""
 
-    def __init__(self, random_state: int | None = None) -> None:
-        self.random_state = random_state
-
     def fit(self, samples: np.ndarray, answers: object = None) -> "GaussianBasis":
-        few = shuffle(samples, random_state=self.random_state)[:_CLUSTERED]
+        few = samples[:_CLUSTERED]
         # SciPy's, because scikit-learn's starts OpenMP threads, which do not survive a fork.
         self.centres_ = kmeans(few, few[:_CENTRES], thresh=1e-3)[0]
         self.squared_width_ = euclidean_distances(few, self.centres_, squared=True).mean()
@@ -37,16 +36,12 @@ class GaussianBasis(BaseEstimator):
 
 
 class HoeffdingTree(ClassifierMixin, BaseEstimator):
-    """River's tree, shown each sample once, in random order."""
-
-    def __init__(self, random_state: int | None = None) -> None:
-        self.random_state = random_state
+    """River's tree, shown each sample once."""
 
     def fit(self, samples: np.ndarray, answers: np.ndarray) -> "HoeffdingTree":
         from river.tree import HoeffdingTreeClassifier
 
         self.tree_ = HoeffdingTreeClassifier()
-        samples, answers = shuffle(samples, answers, random_state=self.random_state)
         for sample, answer in zip(samples, answers.tolist(), strict=True):
             self.tree_.learn_one(dict(enumerate(sample.tolist())), answer)
         return self

@@ -104,9 +104,11 @@ def _check_outputs(page: Path, export: Path | None) -> Path:
 
 
 def _print_families(title: str, ranking: "Ranking") -> None:
-    print(f"{title:<22}{'merit':>8}{'alone':>16}{'without':>16}{'shuffled':>16}{'ms':>15}")
+    names = ("merit", "gain alone", "loss without", "loss shuffled")
+    headings = "".join(f"{name:>16}" for name in names)
+    print(f"{title:<21}{headings}{'ms':>7}")
     for row in ranking.families:
         estimates = (row.merit, row.gain_alone, row.loss_without, row.loss_shuffled)
         cells = "".join(f"{mean:>z8.3f} ± {error:.3f}" for mean, error in estimates)
-        print(f"{row.name:<22}{cells}{row.cost_ms:>7.0f}")
+        print(f"{row.name:<21}{cells}{row.cost_ms:>7.0f}")
     print()

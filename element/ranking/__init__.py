@@ -8,8 +8,10 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
+from element.classifiers import ClassifierName
 from element.classifiers.fitting import ClassifierChoice, fit_classifier
 from element.errors import InputError
 from element.features import FEATURES
@@ -20,10 +22,10 @@ from element.pipeline import feature_names
 from element.ranking.importance import Group, score_groups
 from element.ranking.plates import MAX_FOLDS, Plate, make_plates
 from element.ranking.results import Estimate, Importance, Ranking
-from element.ranking.showcase import crop_maps, time_features
+from element.ranking.showcase import crop_maps, time_grey_level, time_the_rest
 from element.ranking.states import check_fold, learn_fold_filters, record_fold
 from element.settings import Settings
-from element.threads import Spread, thread_count, threads
+from element.threads import Spread, threads
 from element.training import check_options, fit_scale
 from element.training.examples import Examples
 
@@ -65,6 +67,9 @@ def rank(
     Ranking
     """
     settings = _lighten(check_options(preset, classifier, random_state))
+    if classifier == ClassifierName.random_forest:
+        # Small, since it is fitted hundreds of times; and it favours no column.
+        classifier = RandomForestClassifier(8, max_depth=10, min_samples_leaf=20)
     examples = Examples(images, labels, fovs, regions, polarity, vessel_width)
     extra = extra_features or {}
     _check_extra_features(extra, len(examples))
@@ -77,16 +82,17 @@ def rank(
         folds = range(MAX_FOLDS if n_images == 1 else min(n_images, MAX_FOLDS))
         for fold in folds:
             check_fold(plates, fold)
+        costs = time_grey_level(plates[0])
         rank_with = partial(
             _rank_folds,
             plates=plates,
             extra=tuple(extra),
-            settings=replace(settings, filter_stages=0),  # the forest favours no column
+            costs=costs,
+            settings=settings,
             choice=classifier,
             by_feature=by_feature,
             held_out="blocks" if n_images == 1 else "images",
             random=random,
-            n_jobs=thread_count(n_jobs),
             spread=spread,
         )
         # Learned filters would hide every other feature, so the first ranking is without them.
@@ -108,12 +114,12 @@ def _rank_folds(
     *,
     plates: Sequence[Plate],
     extra: Sequence[str],
+    costs: dict[str, float],
     settings: Settings,
     choice: ClassifierChoice,
     by_feature: bool,
     held_out: str,
     random: np.random.Generator,
-    n_jobs: int,
     spread: Spread,
 ) -> Ranking:
     """One ranking, given each fold's learned filters."""
@@ -128,13 +134,18 @@ def _rank_folds(
         singles = columns[: len(stages) or None] if by_feature else ()
         features: dict[str, Group] = {name: (columns.index(name),) for name in singles}
 
-        fold = record_fold(plates, index, stages, settings, choice, random, n_jobs, spread)
+        fold = record_fold(plates, index, stages, settings, choice, random, spread)
         fit = partial(fit_classifier, choice, settings=settings, seed=int(random.integers(2**32)))
         groups = [*families.values(), *features.values()]
         scores.append(score_groups(fold, groups, families["connectivity"], fit, random, spread))
         folds.append(fold)
+    if all(fold.is_barren for fold in folds):
+        raise InputError(
+            "growth came to too few labelled pixels to rank on: label more of the image, or try "
+            "another preset or classifier"
+        )
 
-    costs = time_features(plates[0], stages, fold, settings)
+    costs = costs | time_the_rest(plates[0], stages, fold, settings)
     for family, group in families.items():
         costs.setdefault(family, sum(costs.get(columns[i], math.nan) for i in group))
 
@@ -160,6 +171,7 @@ def _rank_folds(
         _estimate([fold.grown.dice for fold in folds]),
         _estimate([fold.grown_without_connectivity.dice for fold in folds]),
         held_out,
+        len(folds),
         columns,
         np.concatenate(tables),
         crop_maps(plates[0], stages, fold, columns),
@@ -171,11 +183,9 @@ def _estimate(values: Sequence[float]) -> Estimate:
 
 
 def _lighten(settings: Settings) -> Settings:
-    """Ranking fits hundreds of classifiers, each of them to every feature."""
+    """Every fold trains anew, so each learns from fewer pixels than a model does."""
     return replace(
         settings,
-        trees=min(settings.trees, 8),
-        tree_depth=8,
         forest_samples=min(settings.forest_samples, 18_000),
         views=min(settings.views, 3),
         filter_samples=min(settings.filter_samples, 50_000),

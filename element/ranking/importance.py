@@ -22,7 +22,7 @@ def score_groups(
 ) -> dict[Group, dict[str, float]]:
     """Each group's scores, gain and losses, by the names that `Importance` has for them."""
     samples, held = fold.training.samples, fold.held_out.samples
-    varied = np.flatnonzero(np.ptp(samples, axis=0) > 0).tolist()
+    varied = [] if fold.is_barren else np.flatnonzero(np.ptp(samples, axis=0) > 0).tolist()
     chance = fold.score(np.zeros(len(held)))
     shuffled = held[random.permutation(len(held))]
 

@@ -77,6 +77,7 @@ class Ranking:
     dice, dice_without_connectivity : Estimate
         Of the grown masks, on what was held out, before cleaning.
     held_out : {"images", "blocks"}
+    n_folds : int
     columns : tuple of str
     table : (n, 2 + len(columns)) ndarray
         The held-out states that were scored: each one's fold, features, and 1 for vessel.
@@ -89,6 +90,7 @@ class Ranking:
     dice: Estimate
     dice_without_connectivity: Estimate
     held_out: str
+    n_folds: int
     columns: tuple[str, ...]
     table: np.ndarray = field(repr=False)
     maps: dict[str, np.ndarray] = field(repr=False)
@@ -113,7 +115,6 @@ class Ranking:
             ranking=self,
             description=description,
             bar_range=_bar_range,
-            folds=int(self.table[:, 0].max()),
             thumbnails={name: embed(_stretch(values)) for name, values in maps.items()},
         )
 

@@ -31,10 +31,18 @@ def crop_maps(
     return {name: values[window].copy() for name, values in named.items()}
 
 
-def time_features(
+def time_grey_level(plate: Plate) -> dict[str, float]:
+    """Each grey-level feature's milliseconds, on one thread."""
+    return {
+        name: _milliseconds(partial(feature.compute, plate.canvas.image))
+        for name, feature in FEATURES.items()
+    }
+
+
+def time_the_rest(
     plate: Plate, stages: Sequence[Stage], fold: Fold, settings: Settings
 ) -> dict[str, float]:
-    """Milliseconds on one thread: by feature, or by family where they are computed together."""
+    """The same for the two families whose features are computed together."""
     canvas, (growth, pixels, _) = plate.canvas, fold.first_plate
 
     def count_neighbours() -> None:
@@ -42,8 +50,11 @@ def time_features(
         links.add(np.flatnonzero(growth.mask))
         links.read(pixels, np.empty((4, len(pixels)), np.float32))
 
-    work: dict[str, Callable] = {
-        name: partial(feature.compute, canvas.image) for name, feature in FEATURES.items()
+    return {
+        "connectivity": _milliseconds(count_neighbours),
+        "learned": _milliseconds(partial(feature_maps, canvas, stages, ())),
     }
-    work |= {"connectivity": count_neighbours, "learned": partial(feature_maps, canvas, stages, ())}
-    return {name: 1000 * min(repeat(job, repeat=3, number=1)) for name, job in work.items()}
+
+
+def _milliseconds(work: Callable[[], object]) -> float:
+    return 1000 * min(repeat(work, repeat=3, number=1))

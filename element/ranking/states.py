@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from element.model import Model
 from element.pipeline import feature_maps
 from element.ranking.plates import Plate
 from element.scene import Camera
+from element.scores import dice
 from element.settings import Settings
 from element.threads import Spread
 from element.training.examples import Examples
@@ -36,6 +38,7 @@ class States(NamedTuple):
 class Grown(NamedTuple):
     """The scores of a growth, over all that is held out."""
 
+    reached: float  # the share of the vessel pixels that it came to
     average_precision: float
     dice: float
 
@@ -46,14 +49,18 @@ class Fold:
 
     training: States
     held_out: States
-    reached: float  # the share of the held-out vessel pixels that growth came to
     grown: Grown
     grown_without_connectivity: Grown
     first_plate: tuple[Growth, np.ndarray, np.ndarray]  # as from record_growth
 
+    @property
+    def is_barren(self) -> bool:
+        """Whether growth came to too few labelled pixels to tell one feature from another."""
+        return not all(_has_both_classes(part.answers) for part in (self.training, self.held_out))
+
     def score(self, probability: np.ndarray) -> float:
-        """The average precision for the held-out states. Vessels never reached count as missed."""
-        return self.reached * float(average_precision_score(self.held_out.answers, probability))
+        """The average precision of an answer for each held-out state."""
+        return _average_precision(self.held_out.answers, probability, self.grown.reached)
 
 
 def learn_fold_filters(
@@ -86,7 +93,11 @@ def learn_fold_filters(
 def check_fold(plates: Sequence[Plate], fold: int) -> None:
     """Refuse a label too small to be split."""
     for part in (Plate.trained_on, Plate.held_out):
-        _check_enough(np.concatenate([plate.vessel[part(plate, fold)] for plate in plates]))
+        if not _has_both_classes(np.concatenate([p.vessel[part(p, fold)] for p in plates])):
+            raise InputError(
+                "too little is labelled to hold some out and rank on the rest: "
+                "label more vessels, and the background beside them"
+            )
 
 
 def record_fold(
@@ -96,7 +107,6 @@ def record_fold(
     settings: Settings,
     choice: ClassifierChoice,
     random: np.random.Generator,
-    n_jobs: int,
     spread: Spread,
 ) -> Fold:
     """Grow once to record the states, and once more without connectivity."""
@@ -116,39 +126,38 @@ def record_fold(
 
     teachers = [view for view in views if view.weight.any()]
     grower, samples, answers = fit_to_growth(
-        teachers, maps_of, settings, choice, random, n_jobs, spread
+        teachers, maps_of, settings, choice, random, spread=spread
     )
     # The same lesson, with connectivity blank.
     samples[:, len(stages) + len(plates[0].maps) :] = 0
-    blind = fit_classifier(choice, samples, answers, settings, int(random.integers(2**32)), n_jobs)
+    blind = fit_classifier(choice, samples, answers, settings, int(random.integers(2**32)))
 
-    def grow_twice(view: View) -> list[tuple[Growth, np.ndarray, np.ndarray]]:
-        maps = maps_of(view)
-        return [record_growth(view.canvas, maps, each, settings) for each in (grower, blind)]
-
-    training, held_out, outcomes, first = [], [], [], None
+    training: list[tuple] = []
+    held_out: list[tuple] = []
+    outcomes, first = [], None
     for view, region in zip(views, taught, strict=True):
-        plate, (recorded, regrown) = views[view], grow_twice(view)
+        plate = views[view]
+        grow = partial(record_growth, view.canvas, maps_of(view), settings=settings)
+        recorded, regrown = spread(grow, (grower, blind))
         growth, pixels, seen = recorded
         first = first or recorded
-        # A seed that was taken on trust is never classified, so says nothing of any feature.
-        trusted = growth.mask.copy()
-        trusted.ravel()[pixels] = False
-        scored = plate.held_out(fold) & ~trusted
+        scored = plate.held_out(fold)
         for states, where in ((training, region), (held_out, scored)):
             within = where.ravel()[pixels]
             states.append((seen[within], plate.vessel.ravel()[pixels[within]]))
-        outcomes.append(
-            [each[scored] for each in (plate.vessel, growth.probability, regrown[0].probability)]
-        )
+        # A seed that was taken on trust is never classified, so says nothing of any feature.
+        trusted = growth.mask.copy()
+        trusted.ravel()[pixels] = False
+        maps = (plate.vessel, trusted, growth.probability, regrown[0].probability)
+        outcomes.append([each[scored] for each in maps])
     assert first is not None
-    vessel, probability, blind_probability = map(np.concatenate, zip(*outcomes, strict=True))
+    vessel, trusted, *probabilities = map(np.concatenate, zip(*outcomes, strict=True))
+    grown, grown_blind = (_score_growth(vessel, trusted, p, settings) for p in probabilities)
     return Fold(
         _sample(training, _TRAINING_STATES, random),
         _sample(held_out, _HELD_OUT_STATES, random),
-        float(np.mean(probability[vessel] >= 0)),
-        _score_growth(vessel, probability, settings.threshold),
-        _score_growth(vessel, blind_probability, settings.threshold),
+        grown,
+        grown_blind,
         first,
     )
 
@@ -156,23 +165,25 @@ def record_fold(
 def _sample(parts: list[tuple], count: int, random: np.random.Generator) -> States:
     samples, answers = map(np.concatenate, zip(*parts, strict=True))
     chosen = random.permutation(len(answers))[:count]
-    _check_enough(answers[chosen], "growth came to too few labelled pixels")
     return States(samples[chosen], answers[chosen])
 
 
-def _score_growth(vessel: np.ndarray, probability: np.ndarray, threshold: float) -> Grown:
-    reached = probability >= 0
-    share = np.mean(reached[vessel])
-    precision = average_precision_score(vessel[reached], probability[reached]) if share else 0
-    found = probability > np.float32(threshold)
+def _score_growth(
+    vessel: np.ndarray, trusted: np.ndarray, probability: np.ndarray, settings: Settings
+) -> Grown:
+    classified = (probability >= 0) & ~trusted
+    reached = np.sum(vessel & classified) / max(np.sum(vessel & ~trusted), 1)
     return Grown(
-        float(share * precision), 2 * np.sum(found & vessel) / (found.sum() + vessel.sum())
+        reached,
+        _average_precision(vessel[classified], probability[classified], reached),
+        dice(probability[None] > np.float32(settings.threshold), vessel[None]),
     )
 
 
-def _check_enough(answers: np.ndarray, cause: str = "too little is labelled") -> None:
-    if min(answers.sum(), (~answers).sum()) < 10:
-        raise InputError(
-            f"{cause} to hold some out and rank on the rest: "
-            "label more vessels, and the background beside them"
-        )
+def _average_precision(answers: np.ndarray, probability: np.ndarray, reached: float) -> float:
+    """Vessel pixels that growth never came to count as missed."""
+    return float(reached * average_precision_score(answers, probability)) if answers.any() else 0.0
+
+
+def _has_both_classes(answers: np.ndarray) -> bool:
+    return bool(min(answers.sum(), (~answers).sum()) >= 10)
