@@ -18,7 +18,7 @@ from element.thinning import mean_width, thin
 
 _SPECK = 1.5  # the area under which a piece has no direction, and is not worth joining
 _END = 2.5  # the length that gives an end its direction and width
-_BUDGET = 1.3  # the blank gap that the sure end of a piece of unit area may cross
+_BUDGET = 1.1  # the blank gap that the sure end of a piece of unit area may cross
 _LARGE = 30.0  # the area past which a piece earns no longer a gap
 _SURE = 0.8  # the probability of an end that gets its whole budget
 _LONGEST = 10.0
@@ -105,10 +105,17 @@ def find_bridges(mask: np.ndarray, probability: np.ndarray, inside: np.ndarray) 
         if other:
             offers.append((cost, own, other, Bridge(path[:length], width)))
 
-    bridges, group = [], np.arange(count)
+    bridges, parent = [], list(range(count))
+
+    def root(piece: int) -> int:
+        while parent[piece] != piece:
+            parent[piece] = parent[parent[piece]]
+            piece = parent[piece]
+        return piece
+
     for _, own, other, bridge in sorted(offers, key=lambda offer: offer[0]):
-        if group[own] != group[other]:
-            group[group == group[own]] = group[other]
+        if root(own) != root(other):
+            parent[root(own)] = root(other)
             bridges.append(bridge)
     return bridges
 

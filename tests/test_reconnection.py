@@ -33,7 +33,7 @@ def cut(gap, **options):
 @pytest.mark.parametrize(("width", "zoom"), [(3, 1), (4, 1), (7, 1), (4, 4)])
 def test_a_cut_vessel_is_mended_at_its_own_width(width, zoom, angle):
     options = {"width": width, "angle": angle, "zoom": zoom}
-    broken, whole = cut(1.5 * width, **options), cut(0, **options)
+    broken, whole = cut(1.25 * width, **options), cut(0, **options)
     mended = reconnect(broken)
     assert (pieces(broken), pieces(mended)) == (2, 1)
     assert (mended >= broken).all()
@@ -45,7 +45,7 @@ def test_a_cut_vessel_is_mended_at_its_own_width(width, zoom, angle):
 
 @pytest.mark.parametrize("slope", [0, 40, 80])
 def test_a_branch_joins_its_parents_side(slope):
-    assert pieces(reconnect(bars((-100, 0, 100, 0, 6), (0, 7, slope, 70, 3)))) == 1
+    assert pieces(reconnect(bars((-100, 0, 100, 0, 6), (0, 6, slope, 70, 3)))) == 1
 
 
 @pytest.mark.parametrize("angle", range(0, 180, 20))
@@ -140,11 +140,11 @@ def test_bad_input_is_named(options, words):
 def test_the_pipeline_reconnects_before_it_cleans(zoom):
     image = cv2.resize(make_phantom()[0], None, None, zoom, zoom, cv2.INTER_CUBIC)
     retina = cv2.medianBlur(image, 30 * zoom + 1)
-    for column in range(40, image.shape[1] // zoom, 60):
-        strip = np.s_[:, column * zoom : (column + 5) * zoom]
+    for number, column in enumerate(range(30, image.shape[1] // zoom, 30)):
+        strip = np.s_[:, column * zoom : (column + 5 + number % 5) * zoom]
         image[strip] = retina[strip]
     model = Model.bundled()
     plain = replace(model, settings=replace(model.settings, reconnect=False))
     without, joined = (m.segment(image, min_area_fraction=0).mask for m in (plain, model))
     assert (joined >= without).all() and pieces(joined) < pieces(without)
-    assert model.segment(image, min_area_fraction=1).mask.sum() > clean(without, 1).sum()
+    assert (model.segment(image, min_area_fraction=0.3).mask == clean(joined, 0.3)).all()
