@@ -1,8 +1,8 @@
 """An image layer, and the layers that belong to it."""
 
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from napari import Viewer
@@ -19,8 +19,8 @@ Frame = tuple[int, ...]  # an index for each slider; empty for a single image
 
 _ROLE = "element_role"
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
-# Outlives the widget, so that one opened again finds the corrections.
-_MADE: WeakKeyDictionary[Image, dict[str, Layer]] = WeakKeyDictionary()
+# Layer ids, by image and role. It outlives the widget, so that the next finds the corrections.
+_MADE: dict[Hashable, dict[str, Hashable]] = {}
 
 
 def role_of(layer: Layer) -> str | None:
@@ -33,12 +33,21 @@ def is_photograph(layer: Layer) -> bool:
     return isinstance(layer, Image) and role_of(layer) is None
 
 
+def compile_colours() -> None:
+    """napari compiles code for its first labels layer, which would hold up the first result."""
+    _colormap({1: "cyan"}).map(np.zeros((1, 1), np.uint8))
+
+
+def _colormap(colours: dict[int, str]) -> DirectLabelColormap:
+    return DirectLabelColormap(color_dict={0: "transparent", None: "red", **colours})
+
+
 class ImageLayers:
     """An image with its vessels, probability, corrections and seeds, each made when needed."""
 
     def __init__(self, viewer: Viewer, image: Image) -> None:
         self.viewer, self.image = viewer, image
-        self._made = _MADE.setdefault(image, {})
+        self._made = _MADE.setdefault(image.unique_id, {})
 
     @property
     def path(self) -> Path | None:
@@ -69,17 +78,16 @@ class ImageLayers:
 
     def get(self, role: str) -> Layer | None:
         """The layer with this role, unless there is none or the user has deleted it."""
-        layer = self._made.get(role)
-        return layer if layer is not None and layer in self.viewer.layers else None
+        wanted = self._made.get(role)
+        return next((layer for layer in self.viewer.layers if layer.unique_id == wanted), None)
 
     def all(self) -> list[Layer]:
-        return [
-            layer for layer in (self.image, *self._made.values()) if layer in self.viewer.layers
-        ]
+        ids = {self.image.unique_id, *self._made.values()}
+        return [layer for layer in self.viewer.layers if layer.unique_id in ids]
 
     def set_visible(self, visible: bool) -> None:
         for layer in self.all():
-            if not (visible and layer is self.get("probability")):
+            if not (visible and role_of(layer) == "probability"):
                 layer.visible = visible
 
     def show(self, frame: Frame, mask: np.ndarray, chance: np.ndarray) -> None:
@@ -155,15 +163,14 @@ class ImageLayers:
         return points if len(points) else None
 
     def _add_labels(self, role: str, colours: dict[int, str], opacity: float) -> Layer:
-        colormap = DirectLabelColormap(color_dict={0: "transparent", None: "red", **colours})
-        blank = np.zeros(self.shape, np.uint8)
+        blank, colormap = np.zeros(self.shape, np.uint8), _colormap(colours)
         return self._add(role, self.viewer.add_labels, blank, colormap=colormap, opacity=opacity)
 
     def _add(self, role: str, add: Any, data: np.ndarray | None, **options: Any) -> Layer:
         placement = {name: getattr(self.image, name) for name in _PLACEMENT}
         options = {"visible": self.image.visible, **placement, **options}
         layer = add(data, name=f"{self.image.name} {role}", metadata={_ROLE: role}, **options)
-        self._made[role] = layer
+        self._made[role] = layer.unique_id
         # What the user draws stays above the results.
         layers = self.viewer.layers
         drawn = [layers.index(own) for own in map(self.get, ("corrections", "seeds")) if own]

@@ -18,7 +18,7 @@ from element.files.failures import naming
 from element.files.formats import looks_like_image
 from element.labels import Label
 from element.plugin import label_files
-from element.plugin.layers import Frame, ImageLayers
+from element.plugin.layers import Frame, ImageLayers, compile_colours
 from element.plugin.tasks import Work
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ class Session(QObject):
         """Import the library and load its compiled code before the first click."""
         yield from self.open_model(None)
         element.Model.bundled().segment(element.make_phantom((96, 96))[0])
+        compile_colours()
         import_module("element.training")
 
     def open_model(self, path: Path | None) -> Work:

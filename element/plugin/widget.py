@@ -7,15 +7,14 @@ from pathlib import Path
 
 from napari import Viewer
 from napari.layers import Image, Layer
-from napari.utils.events import Event
-from qtpy.QtCore import Qt
+from napari.utils.events import Event, disconnect_events
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
     QHBoxLayout,
     QLabel,
-    QProgressBar,
     QPushButton,
     QWidget,
 )
@@ -24,6 +23,7 @@ from superqt.utils import signals_blocked
 
 from element.plugin.label_files import BACKGROUND, VESSEL
 from element.plugin.layers import Frame, ImageLayers, is_photograph, role_of
+from element.plugin.progress import TaskProgress
 from element.plugin.reader import read_layers
 from element.plugin.session import Session
 from element.plugin.tasks import TaskQueue, Work
@@ -47,7 +47,7 @@ class VesselWidget(QWidget):
         self._lay_out()
 
         self.tasks.changed.connect(self._show_status)
-        self.session.progressed.connect(self._show_progress)
+        self.session.progressed.connect(self.progress.count)
         self.session.model_changed.connect(self._on_new_model)
         self.image_choice.currentIndexChanged.connect(self._on_image_chosen)
         self.viewer.layers.events.inserted.connect(self._list_images)
@@ -61,6 +61,16 @@ class VesselWidget(QWidget):
             self.viewer.layers.selection.active = selected
         self._follow_selection()
 
+    def changeEvent(self, event: QEvent | None) -> None:
+        """napari takes a closed widget out of its dock but leaves it alive: stop following."""
+        if event and event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            layers = self.viewer.layers
+            for source in (layers, layers.selection, *layers):
+                disconnect_events(source.events, self)
+            self._images.clear()
+            self.image_choice.clear()
+        super().changeEvent(event)
+
     def _lay_out(self) -> None:
         self.image_choice, self.model_name = QComboBox(), QLabel()
         self.image_choice.setMinimumContentsLength(12)
@@ -69,7 +79,7 @@ class VesselWidget(QWidget):
         )
         self.model_name.setTextFormat(Qt.TextFormat.PlainText)
         self.model_name.setWordWrap(True)
-        self.status, self.progress = QLabel(), QProgressBar()
+        self.status, self.progress = QLabel(), TaskProgress()
         form = QFormLayout(self)
 
         def buttons(*specs: tuple[str, Callable[[], None], str]) -> None:
@@ -161,16 +171,11 @@ class VesselWidget(QWidget):
     def _show_status(self) -> None:
         running = self.tasks.running
         self.status.setText(running.split()[0] if running else "Ready")
-        self.progress.setRange(0, 0)
-        self.progress.setVisible(running is not None)
+        self.progress.follow(running)
         for text, button in self.buttons.items():
             button.setEnabled(self.chosen is not None or text in _WITHOUT_IMAGE)
         if "Training" in self.tasks:
             self.buttons["Train"].setEnabled(False)
-
-    def _show_progress(self, done: int, total: int) -> None:
-        self.progress.setRange(0, total)
-        self.progress.setValue(done)
 
     def _on_new_model(self, name: str) -> None:
         self.model_name.setText(name)
