@@ -204,6 +204,11 @@ def test_every_frame_is_segmented_and_the_one_in_view_is_saved(user, viewer, tmp
     assert np.array_equal(element.read_image(tmp_path / "strokes_image.tif"), frames[1])
     assert "strokes_image.tif" in user.notes[-1].message
 
+    viewer.dims.set_current_step(0, 0)
+    user.press("Save label…", "strokes.png")
+    assert "holds another image" in user.errors()[0]
+    assert np.array_equal(element.read_image(tmp_path / "strokes_image.tif"), frames[1])
+
 
 def test_work_is_in_the_background_and_survives_clicks_and_deletions(user, viewer, monkeypatch):
     release, calls = threading.Event(), []

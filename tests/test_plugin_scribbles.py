@@ -39,8 +39,8 @@ def test_the_base_models_answer_stands_between_the_strokes():
     vessel, weight = lesson(strokes, base)
     window, fov = strokes.scene.window, strokes.scene.fov[strokes.scene.window]
     assert np.array_equal(vessel, np.where(known, TRUTH, base.segment(PHOTO).mask)[window])
-    assert (weight[fov & known[window]] > 1).all()
-    assert (weight[fov & ~known[window]] == 1).all()
+    on, beside, far = (weight[row - window[0].start, 80] for row in (80, 81, 90))
+    assert on > beside > far == 1
     assert not weight[~fov].any()
 
 

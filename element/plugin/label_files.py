@@ -21,7 +21,7 @@ def write_label(path: Path, label: Label) -> None:
     pixels = label.vessel * np.uint8(255)
     if label.known is not None:
         pixels = np.array([(0, 0, 0), _YELLOW, _BLUE], np.uint8)[as_corrections(label)]
-    write_atomically(path, png_encode(pixels))
+    write_atomically(path, bytes(png_encode(pixels)))
 
 
 def read_strokes(path: Path) -> Label:
@@ -48,6 +48,8 @@ def write_frame(label_path: Path, image: np.ndarray) -> Path:
     import tifffile
 
     path = label_path.with_name(f"{label_path.stem}_image.tif")
+    if path.exists() and not holds(path, image):
+        raise element.InputError(f"{path}: holds another image; give the label another name")
     contents = io.BytesIO()
     tifffile.imwrite(contents, image, photometric="rgb" if image.ndim == 3 else "minisblack")
     write_atomically(path, contents.getvalue())

@@ -39,7 +39,8 @@ def compile_colours() -> None:
 
 
 def _colormap(colours: dict[int, str]) -> DirectLabelColormap:
-    return DirectLabelColormap(color_dict={0: "transparent", None: "red", **colours})
+    others: dict[Any, Any] = {0: "transparent", None: "red"}
+    return DirectLabelColormap(color_dict=others | colours)
 
 
 class ImageLayers:

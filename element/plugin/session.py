@@ -201,10 +201,10 @@ def _save(layers: ImageLayers, frame: Frame, path: Path, make_label: Callable[[]
 
     def work() -> Work:
         label, image = make_label(), as_image(pixels[frame])
-        label_files.write_label(path, label)
         image_path = source
         if image_path is None or not label_files.holds(image_path, image):
             image_path = label_files.write_frame(path, image)
+        label_files.write_label(path, label)
         command = label_files.train_command(image_path, path, label)
         yield partial(show_info, f"Saved. To train on it: {command}")
 

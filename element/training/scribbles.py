@@ -36,8 +36,12 @@ def lesson(example: Example, base: Model | None) -> tuple[np.ndarray, np.ndarray
             example.image, fov=scene.fov, polarity=scene.polarity, vessel_width=width
         )
         vessel = np.where(known, vessel, guess.mask)
-        emphasis = _STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum()
-        weight = np.maximum(weight * np.float32(np.clip(emphasis, 1, _MAX_EMPHASIS)), scene.fov)
+        emphasis = min(_STROKE_SHARE * np.count_nonzero(scene.fov) / weight.sum(), _MAX_EMPHASIS)
+        # The user saw what lies beside a stroke and let it stand. It keeps strokes of one kind
+        # from tipping the whole balance.
+        side = 2 * max(2, round(scene.vessel_width / 3)) + 1
+        seen = cv2.dilate(weight, np.ones((side, side), np.uint8))
+        weight = np.maximum(np.float32(emphasis / 2) * (weight + seen), 1) * scene.fov
     return vessel[scene.window], weight[scene.window]
 
 
