@@ -68,6 +68,8 @@ class PreparedImage:
             def find_dark() -> np.ndarray:
                 negative = self.canvas._replace(image=255 - self.canvas.image)
                 maps = feature_maps(negative, self.model.stages, self.model.bank, spread)
+                if self.model.stages:  # faint veins would lose the seeds to the arteries' banks
+                    return maps[len(self.model.stages) - 1][UNPADDED] > cut
                 return self._grow(negative, maps, None, settings, spread) > cut
 
             reasons = flags.density_flags(mask, scene.fov)

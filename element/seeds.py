@@ -13,7 +13,7 @@ from element.threads import Spread
 
 _SIGMA = 2
 _RESPONSE = Feature(lambda image: frangi(image, (_SIGMA,)), gaussian.reach(_SIGMA))
-_SHARE = 0.08  # of the field of view that passes: a little less than vessels cover
+_SHARE = 0.12  # of the field of view that passes: about what vessels cover
 _FAINTEST = 0.01
 _MIN_AREA = 20
 

@@ -64,7 +64,7 @@ class Settings:
     working_width: float = 5.5
     many_seeds: bool = True
     graded_connectivity: bool = True
-    gap_length: int = 4
+    gap_length: int = 8
     threshold: float = 0.38
     reconnect: bool = True
     min_area_fraction: float = 0.001

@@ -1,5 +1,6 @@
 """Build a classifier from its name, and fit any classifier so that growth can use it."""
 
+import warnings
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -60,7 +61,8 @@ def fit_classifier(
     ]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
     if type(estimator) in _TREES and getattr(estimator, "n_estimators", 1) <= MAX_TREES:
-        return Forest.from_sklearn(estimator.fit(samples, answers))
+        with warnings.catch_warnings():  # scikit-learn's threads can leave the filters emptied
+            return Forest.from_sklearn(estimator.fit(samples, answers))
     if not hasattr(estimator, "predict_proba") and hasattr(estimator, "decision_function"):
         from sklearn.calibration import CalibratedClassifierCV
 

@@ -17,7 +17,7 @@ from element.training.views import View, check_both_classes
 
 _SCRATCH_RATE, _TUNING_RATE = 6e-3, 2e-3
 _SCRATCH_EPOCHS = 2  # times as many as when tuning
-_KEPT = 0.45  # of the base model's weights: one image alone would overrule the many behind them
+_KEPT = 0.6  # of the base model's weights: one image alone would overrule the many behind them
 
 
 def _taps(*grids: tuple[int, Sequence[float], Sequence[float]]) -> np.ndarray:
