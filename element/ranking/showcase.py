@@ -23,8 +23,8 @@ def crop_maps(
     """The same crop of the image and each feature. Connectivity is 0 where growth never came."""
     window = middle(plate.vessel, _SIDE)
     maps = [*feature_maps(plate.canvas, stages, ()), *plate.maps]
-    _, pixels, seen = fold.first_plate
-    for column in seen.T[len(maps) :]:
+    _, pixels, connectivity = fold.first_plate
+    for column in connectivity.T:
         maps.append(np.zeros_like(plate.canvas.image))
         maps[-1].ravel()[pixels] = column
     named = {"image": plate.canvas.image} | dict(zip(names, maps, strict=True))

@@ -51,7 +51,7 @@ class Fold:
     held_out: States
     grown: Grown
     grown_without_connectivity: Grown
-    first_plate: tuple[Growth, np.ndarray, np.ndarray]  # as from record_growth
+    first_plate: tuple[Growth, np.ndarray, np.ndarray]  # with its pixels, and their connectivity
 
     @property
     def is_barren(self) -> bool:
@@ -129,7 +129,8 @@ def record_fold(
         teachers, maps_of, settings, choice, random, spread=spread
     )
     # The same lesson, with connectivity blank.
-    samples[:, len(stages) + len(plates[0].maps) :] = 0
+    n_maps = len(stages) + len(plates[0].maps)
+    samples[:, n_maps:] = 0
     blind = fit_classifier(choice, samples, answers, settings, int(random.integers(2**32)))
 
     training: list[tuple] = []
@@ -140,7 +141,7 @@ def record_fold(
         grow = partial(record_growth, view.canvas, maps_of(view), settings=settings)
         recorded, regrown = spread(grow, (grower, blind))
         growth, pixels, seen = recorded
-        first = first or recorded
+        first = first or (growth, pixels, seen[:, n_maps:].copy())
         scored = plate.held_out(fold)
         for states, where in ((training, region), (held_out, scored)):
             within = where.ravel()[pixels]
