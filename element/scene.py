@@ -13,7 +13,7 @@ from element.fov import find_fov
 from element.survey import Polarity, survey
 
 _MAX_WORKING_PIXELS = 12_000_000  # bounds the memory, however large the image
-_CLOSE_ENOUGH = (0.8, 1.45)  # resampling by these factors blurs more than it helps
+_CLOSE_ENOUGH = (0.8, 1.7)  # resampling by these factors blurs more than it helps
 
 
 class Camera(NamedTuple):

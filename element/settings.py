@@ -49,6 +49,7 @@ class Settings:
         Fit `working_width`, `threshold` and `min_area_fraction` to the training labels.
     filter_stages, filter_samples, filter_epochs : int
         The stages of learned filters, the pixels that each learns from, and its passes over them.
+        Training from scratch doubles the pixels, the passes and the views.
     views : int
         Distorted copies of the training images to learn from, besides the images themselves.
     max_bank_features : int
@@ -89,6 +90,8 @@ class Settings:
                 name = field.name.replace("_", " ")
                 raise InputError(f"the {name} must be from {low} to {high}, not {value!r}")
             object.__setattr__(self, field.name, kind(value))
+        if self.many_seeds and not self.growth_rounds:
+            raise InputError("many seeds need growth rounds: a label's vessels are never isolated")
         if self.filter_stages and not self.normalise:
             raise InputError("learned filters need a normalised image")
 

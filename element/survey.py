@@ -72,7 +72,9 @@ def _ridge_energies(grey: np.ndarray, fov: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 @kernel
-def _ridge_depths(level: np.ndarray, clear: np.ndarray, step: int) -> tuple[float, float, float, int]:
+def _ridge_depths(
+    level: np.ndarray, clear: np.ndarray, step: int
+) -> tuple[float, float, float, int]:
     """Sum, for dark and for bright, the depth that a ridge keeps on both sides over 10 pixels.
 
     Also returns the sum of the absolute Laplacian, and the number of pixels sampled.

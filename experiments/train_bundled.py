@@ -14,7 +14,7 @@ import element
 
 BUNDLED = Path(__file__).parents[1] / "element" / "bundled.element"
 SETTINGS = element.Settings(
-    views=300, filter_samples=3_000_000, filter_epochs=6, forest_samples=400_000
+    views=150, filter_samples=1_500_000, filter_epochs=6, forest_samples=400_000
 )
 
 

@@ -77,7 +77,8 @@ def test_connectivity_follows_the_growing_mask():
 
 
 @pytest.mark.parametrize(
-    ("level", "gap_length", "crosses"), [(0.3, 0, False), (0.3, 2, False), (0.3, 3, True), (0, 9, False)]
+    ("level", "gap_length", "crosses"),
+    [(0.3, 0, False), (0.3, 2, False), (0.3, 3, True), (0, 9, False)],
 )
 def test_growth_steps_across_short_faint_gaps_only(level, gap_length, crosses):
     line = np.zeros((1, 5, 20), np.float32)
@@ -122,4 +123,6 @@ def test_the_compiled_forest_equals_scikit_learns(kind, options):
     on_edge = np.repeat(tree.threshold[:, None], 6, axis=1).astype(np.float32)
     forest = Forest.from_sklearn(fitted)
     for part in (samples, on_edge, samples[:1]):
-        np.testing.assert_allclose(forest.predict_proba(part), fitted.predict_proba(part), atol=1e-6)
+        np.testing.assert_allclose(
+            forest.predict_proba(part), fitted.predict_proba(part), atol=1e-6
+        )

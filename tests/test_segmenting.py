@@ -36,7 +36,10 @@ def enlarged(image, factor):
     ("change", "undo"),
     [
         (lambda image: enlarged(image, 2), lambda mask: enlarged(mask * 1.0, 0.5) > 0.5),
-        (lambda image: np.pad(image, ((90, 10), (0, 200), (0, 0))), lambda mask: mask[90:-10, :-200]),
+        (
+            lambda image: np.pad(image, ((90, 10), (0, 200), (0, 0))),
+            lambda mask: mask[90:-10, :-200],
+        ),
         (np.rot90, lambda mask: np.rot90(mask, -1)),
         (lambda image: 255 - image[..., 1], np.asarray),
         (lambda image: image // 2, np.asarray),
@@ -46,7 +49,10 @@ def enlarged(image, factor):
 )
 def test_other_cameras_score_alike(trained, phantom, change, undo):
     image, label = phantom
-    assert dice(undo(trained.predict(change(image))), label) > dice(trained.predict(image), label) - 0.02
+    assert (
+        dice(undo(trained.predict(change(image))), label)
+        > dice(trained.predict(image), label) - 0.02
+    )
 
 
 @pytest.mark.parametrize("factor", [2, 3, 5])
@@ -67,7 +73,9 @@ def test_polarity_and_width_can_be_overridden(phantom):
 
 def test_the_field_of_view_is_found(phantom):
     disc = phantom[0].any(axis=2)
-    dirty = np.maximum(phantom[0], np.random.default_rng(0).integers(8, 14, (256, 256, 3), np.uint8))
+    dirty = np.maximum(
+        phantom[0], np.random.default_rng(0).integers(8, 14, (256, 256, 3), np.uint8)
+    )
     cv2.putText(dirty, "OD", (2, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 2)
     for image in (phantom[0], dirty, 255 - phantom[0]):
         assert dice(element.find_fov(image), disc) > 0.99
@@ -145,7 +153,9 @@ def test_blank_frames_and_noise_give_nothing_and_a_warning(make, trained):
             assert not predict(image).any()
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 500), (500, 1), (2, 2), (17, 17), (33, 4000), (3, 9000)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 500), (500, 1), (2, 2), (17, 17), (33, 4000), (3, 9000)]
+)
 def test_tiny_and_thin_images_get_a_result(shape):
     image = np.random.default_rng(0).integers(0, 256, shape)
     for options in ({}, {"vessel_width": 1}, {"vessel_width": 1000}):

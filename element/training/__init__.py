@@ -61,8 +61,16 @@ def train(
             # Strokes correct a model's result, and say nothing against its scale.
             camera = start.camera
             settings = replace(settings, working_width=start.settings.working_width)
-        views = make_views(examples, settings, camera, base or start, random, spread)
-        stages = learn_filters(views, settings, start.stages if start else None, random, spread)
+        effort = settings
+        if from_scratch:  # there is more to learn
+            effort = replace(
+                settings,
+                views=2 * settings.views,
+                filter_samples=2 * settings.filter_samples,
+                filter_epochs=2 * settings.filter_epochs,
+            )
+        views = make_views(examples, effort, camera, base or start, random, spread)
+        stages = learn_filters(views, effort, start.stages if start else None, random, spread)
         bank, forest, growths = fit_grower(
             views, settings, classifier, random, thread_count(n_jobs), spread
         )

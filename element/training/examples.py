@@ -81,4 +81,4 @@ def shared_camera(scales: Sequence[Camera]) -> Camera | None:
 def working_width(camera: Camera) -> float:
     """A finer camera shows thinner vessels, which are worth some of its extra pixels."""
     usual = Settings.working_width
-    return usual * min(max(camera.vessel_width / usual, 1), 4) ** 0.22
+    return usual * min(max(camera.vessel_width / usual, 1), 4) ** 0.36

@@ -16,7 +16,6 @@ from element.threads import Spread
 from element.training.views import View, check_both_classes
 
 _SCRATCH_RATE, _TUNING_RATE = 6e-3, 2e-3
-_SCRATCH_EPOCHS = 2  # times as many as when tuning
 _KEPT = 0.6  # of the base model's weights: one image alone would overrule the many behind them
 
 
@@ -140,7 +139,7 @@ def _fit(
         network.intercepts_ = [layer[0].copy() for layer in start.layers]
         network.intercepts_[0] += mean @ network.coefs_[0]
         network.coefs_[0] = np.linalg.solve(whiten, network.coefs_[0])
-    epochs = settings.filter_epochs * (1 if start else _SCRATCH_EPOCHS)
+    epochs = settings.filter_epochs
     rates = np.linspace(_TUNING_RATE if start else _SCRATCH_RATE, 0, epochs, endpoint=False)
     rates[-1] *= 0.4
     for rate in rates:

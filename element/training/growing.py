@@ -22,6 +22,7 @@ MapsOf = Callable[[View], np.ndarray]  # every column but connectivity
 
 _NEGLIGIBLE = 0.0003  # of the forest's importance, for each pixel of a feature's reach
 _SELECTION_VIEWS, _SELECTION_SAMPLES = 3, 15_000
+_USUAL_DIAGONAL = 1000  # of a 45° photograph at the usual working width
 _THRESHOLDS = np.linspace(0.3, 0.5, 21)
 
 
@@ -110,10 +111,11 @@ def calibrate(growths: dict[View, Growth], settings: Settings) -> Settings:
         (view.coverage > 0.5 for view in growths),
         (view.weight > 0 for view in growths),
     )
-    # One eye with a tidy tree must not license dropping whole branches of others.
-    fraction = min(fraction, PRESETS["paper"].min_area_fraction / 2)
-    if settings.reconnect:
-        fraction = max(fraction, STRAY_FRACTION)
+    # One eye with a tidy tree must not license dropping whole branches of others; and in a
+    # larger tree the same fraction is a larger area.
+    scale = min(1, _USUAL_DIAGONAL / max(view.canvas.diagonal for view in growths)) ** 2
+    gentlest = STRAY_FRACTION if settings.reconnect else 0
+    fraction = np.clip(fraction, scale * gentlest, scale * PRESETS["paper"].min_area_fraction / 2)
     return replace(settings, threshold=round(threshold, 2), min_area_fraction=fraction)
 
 

@@ -21,7 +21,7 @@ from element.training.scribbles import lesson
 # Windows bound the time and memory, however large or many the images are.
 _DISTORTED_SIDE = 600
 _PLAIN_PIXELS = 4_000_000  # shared by all the images
-_THINNEST = 1.8  # working pixels
+_THINNEST = 0.27  # of the main vessels' width
 
 
 @dataclass(eq=False)
@@ -63,7 +63,8 @@ def make_views(
         zoom = example.scene.zoom(settings.working_width, camera)
         vessel, weight = lesson(example, base)
         if zoom < 1:
-            vessel = _widen_hairlines(vessel, zoom) & (weight > 0)
+            vessel = _widen_hairlines(vessel, _THINNEST * settings.working_width / zoom)
+            vessel &= weight > 0
         make = partial(_make_view, example.scene, vessel, weight, zoom, settings.normalise)
         sides = [plain_side] + [_DISTORTED_SIDE] * len(share)
         jobs = zip(sides, [False] + [True] * len(share), random.spawn(len(sides)), strict=True)
@@ -71,10 +72,10 @@ def make_views(
     return views
 
 
-def _widen_hairlines(vessel: np.ndarray, zoom: float) -> np.ndarray:
-    """A vessel drawn thinner than a working pixel would be learned as background."""
+def _widen_hairlines(vessel: np.ndarray, width: float) -> np.ndarray:
+    """A vessel drawn much thinner than it looks would be learned as background."""
     off_centre = cv2.distanceTransform((~skeletonize(vessel)).view(np.uint8), cv2.DIST_L2, 5)
-    return vessel | (off_centre < _THINNEST / 2 / zoom)
+    return vessel | (off_centre < width / 2)
 
 
 def _make_view(
