@@ -23,7 +23,7 @@ def method(study: Study) -> str:
         "Method",
         f"Made by `python experiments/reproduce.py DATA{' --quick' * study.quick}` with element "
         f"{element.__version__} (bundled model `{element.Model.bundled().fingerprint}`) and Python "
-        f"{platform.python_version()}, on {joblib.cpu_count()} cores of {_processor()}, with no "
+        f"{platform.python_version()}, on {joblib.cpu_count()} cores of {processor()}, with no "
         "GPU. [Reproducing the results](experiments.md) describes the command and the data.",
         "- The splits are those of the paper's Table I, for the sets that it has.\n"
         "- Each figure is a mean over images, from one training run with the random seed 0.\n"
@@ -41,7 +41,7 @@ def method(study: Study) -> str:
     )
 
 
-def _processor() -> str:
+def processor() -> str:
     with suppress(OSError):  # on Linux, `platform` does not know the model
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

@@ -113,7 +113,8 @@ def calibrate(growths: dict[View, Growth], settings: Settings) -> Settings:
     )
     # One eye with a tidy tree must not license dropping whole branches of others; and in a
     # larger tree the same fraction is a larger area.
-    scale = min(1, _USUAL_DIAGONAL / max(view.canvas.diagonal for view in growths)) ** 2
+    diagonal = np.median([view.canvas.diagonal for view in growths])
+    scale = min(1, _USUAL_DIAGONAL / diagonal) ** 2
     gentlest = STRAY_FRACTION if settings.reconnect else 0
     fraction = np.clip(fraction, scale * gentlest, scale * PRESETS["paper"].min_area_fraction / 2)
     return replace(settings, threshold=round(threshold, 2), min_area_fraction=fraction)

@@ -1,0 +1,248 @@
+"""Time every interface beside the scikit-image baseline, and write the speed page.
+
+python experiments/speed.py DATA
+"""
+
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Iterable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import joblib
+import typer
+from baseline import Baseline
+from datasets import Sample
+from markup import section, table
+from method import processor
+from speed_by_stage import stage_table
+from timing import Run, duration, median_seconds, run_command
+from workload import Workload, generated_workload, real_workload
+
+import element
+from element.files.atomic import write_atomically
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
+
+
+class Benchmark:
+    """Each public method is a section of the page."""
+
+    def __init__(self, work: Workload, scratch: Path) -> None:
+        self.work, self.scratch = work, scratch
+        image, label = work.training.read_image(), work.training.read_truth()
+        self.fit_baseline = partial(Baseline().fit, [image], [label], [element.find_fov(image)])
+        self.fit_ours = partial(element.Segmenter().fit, [image], [label])
+        self.baseline, self.trained = self.fit_baseline(), self.fit_ours()
+        self.trained.save(scratch / "trained.element")
+        self.options = {"bundled": (), "trained": ("--model", scratch / "trained.element")}
+
+    def api(self) -> str:
+        rows, work = [], self.work
+        for name, samples, repeats in (
+            ("DRIVE", work.small, work.repeats),
+            ("HRF", work.large[:1], work.repeats),
+        ):
+            images = [sample.read_image() for sample in samples]
+            fovs = list(map(element.find_fov, images))
+            seconds = median_seconds(
+                repeats,
+                lambda pairs=(images, fovs): list(map(self.baseline.predict, *pairs)),
+                lambda images=images: list(map(element.segment, images)),
+                lambda images=images: list(map(self.trained.predict, images)),
+            )
+            theirs, *ours = (total / len(images) for total in seconds)
+            cells = (f"{duration(one)}, {theirs / one:.1f}× as fast" for one in ours)
+            rows.append([f"{name}, {_size(images[0].shape)}", duration(theirs), *cells])
+            rows.append(["… per megapixel", *_per_megapixel([theirs, *ours], images[0].shape)])
+        wide = work.widefield.read_image()
+        ours = median_seconds(
+            work.repeats, partial(element.segment, wide), partial(self.trained.predict, wide)
+        )
+        rows.append([f"Angiogram, {_size(wide.shape)}", None, *map(duration, ours)])
+        rows.append(["… per megapixel", None, *_per_megapixel(ours, wide.shape)])
+        theirs, fitting = median_seconds(work.repeats, self.fit_baseline, self.fit_ours)
+        slower = f"{duration(fitting)}, {fitting / theirs:.1f}× as long"
+        rows.append(["`fit` on DRIVE 21", duration(theirs), None, slower])
+        return section(
+            "Python, warm",
+            "`predict`, one image at a time. Only the baseline is given the field of view.",
+            table(("", "Baseline", "Bundled model", "Trained on DRIVE 21"), rows),
+        )
+
+    def batches(self) -> str:
+        rows, work = [], self.work
+        images = [sample.read_image() for sample in work.small]
+        fovs = list(map(element.find_fov, images))
+        for count, model in (
+            (work.batch, "bundled"),
+            (work.batch, "trained"),
+            (10 * work.batch, "bundled"),
+        ):
+            folder = self._copies(count)
+            (total,) = median_seconds(1, lambda: list(map(self.baseline.predict, images, fovs)))
+            runs = (
+                self._segment(folder, *self.options[model])
+                for _ in range(work.repeats if count == work.batch else 1)
+            )
+            run = _middle(runs)
+            each, theirs = run.seconds / count, total / len(images)
+            speed = [duration(each), duration(theirs), f"{theirs / each:.1f}×"]
+            rows.append([f"{count} images, {model} model", *_cost(run), *speed])
+        headings = ("", "Time", "Peak memory", "An image", "Baseline", "Speed")
+        return section(
+            "A folder, by `element segment`",
+            "Copies of DRIVE's test images. Our time is the whole process, with start-up, reading "
+            "and writing; the baseline's is its warm `predict` alone.",
+            table(headings, rows),
+        )
+
+    def commands(self) -> str:
+        work, out = self.work, self.scratch / "out"
+        one = work.small[0].image
+        first = self._segment(one, NUMBA_CACHE_DIR=str(self.scratch / "empty-cache"))
+        rows = [
+            ["`--help`", *_cost(_middle(run_command("--help") for _ in range(work.repeats)))],
+            ["`segment`, the very first run, which compiles", *_cost(first)],
+            ["`demo`", *_cost(run_command("demo", "-o", out))],
+        ]
+        for model, options in self.options.items():
+            run = self._segment(work.widefield.image, *options)
+            rows.append([f"`segment`, the angiogram, {model} model", *_cost(run)])
+        twenty = [path for sample in work.many for path in (sample.image, sample.truth)]
+        wide = work.widefield
+        for name, files in (
+            (f"{len(work.many)} DRIVE images", twenty),
+            ("the angiogram", [wide.image, wide.truth, "--region", wide.fov]),
+        ):
+            run = run_command("train", *files, "-o", out / "model")
+            rows.append([f"`train`, {name}", *_cost(run)])
+        columns = [self._each_command(sample) for sample in (work.small[0], work.large[0])]
+        by_size = (
+            [name, *_cost(run), *_cost(columns[1][name])] for name, run in columns[0].items()
+        )
+        return section(
+            "Commands, in a new process",
+            table(("One image", "DRIVE", "Peak memory", "HRF", "Peak memory"), by_size),
+            table(("", "Time", "Peak memory"), rows),
+        )
+
+    def masks(self) -> str:
+        columns = []
+        for sample in (self.work.small[0], self.work.large[0]):
+            mask = self.trained.predict(sample.read_image(), min_area_fraction=0)
+            calls = {
+                "`clean`": partial(element.clean, mask),
+                "`reconnect`": partial(element.reconnect, mask),
+                "`measure`": partial(element.measure, mask),
+                "`score`": partial(element.score, mask, sample.read_truth()),
+            }
+            columns.append(map(duration, median_seconds(self.work.repeats + 2, *calls.values())))
+        rows = zip(calls, *columns, strict=True)
+        return section("Masks, warm", table(("", "DRIVE", "HRF"), rows))
+
+    def stages(self) -> str:
+        samples = (self.work.small[0], self.work.large[0], self.work.widefield)
+        images = dict(zip(("DRIVE", "HRF", "Angiogram"), samples, strict=True))
+        return section(
+            "Time by stage",
+            "The bundled model on one thread, under the profiler.",
+            stage_table({name: sample.read_image() for name, sample in images.items()}),
+        )
+
+    def plugin(self) -> str:
+        if not (find_spec("napari") and os.environ.get("DISPLAY") and self.work.repeats > 1):
+            return section("napari", "Not timed: it needs the extra, a display and real images.")
+        from plugin_speed import time_widget
+
+        seconds = time_widget(self.work.training.image, self.work.training.truth)
+        return section(
+            "napari, warm",
+            "From the click until the result is drawn, with software rendering.",
+            table(("", "DRIVE"), ([name, duration(one)] for name, one in seconds.items())),
+        )
+
+    def _each_command(self, sample: Sample) -> dict[str, Run]:
+        runs = {"`segment`": _middle(self._segment(sample.image) for _ in range(self.work.repeats))}
+        masks, out = self.scratch / "masks", Path(tempfile.mkdtemp(dir=self.scratch))
+        (mask,) = masks.glob("*_vessels.png")
+        evaluate = ("evaluate", mask, sample.truth, "--images", sample.image)
+        commands = {
+            "`evaluate`": evaluate,
+            "`evaluate --report`": (*evaluate, "--report", out / "scores.html"),
+            "`clean --reconnect`": ("clean", masks, "--reconnect", "-o", out),
+            "`measure`": ("measure", masks, "-o", out / "measures.csv"),
+            "`train`": ("train", sample.image, sample.truth, "-o", out / "model"),
+            "`rank`": ("rank", sample.image, sample.truth, "-o", out / "rank.html"),
+        }
+        return runs | {name: run_command(*command) for name, command in commands.items()}
+
+    def _segment(self, source: Path, *options: object, **environment: str) -> Run:
+        masks = self.scratch / "masks"
+        shutil.rmtree(masks, ignore_errors=True)  # or the run would keep them
+        return run_command("segment", source, "-o", masks, *options, **environment)
+
+    def _copies(self, count: int) -> Path:
+        folder = self.scratch / f"{count}-images"
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            source = self.work.small[number % len(self.work.small)].image
+            shutil.copy(source, folder / f"{number}{source.suffix}")
+        return folder
+
+
+def _middle(runs: Iterable[Run]) -> Run:
+    ordered = sorted(runs)
+    return ordered[len(ordered) // 2]
+
+
+def _cost(run: Run) -> list[str]:
+    return [duration(run.seconds), f"{run.megabytes:.0f} MB"]
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return f"{shape[1]}×{shape[0]}"
+
+
+def _per_megapixel(seconds: list[float], shape: tuple[int, ...]) -> list[str]:
+    return [duration(one / (shape[0] * shape[1] / 1e6)) for one in seconds]
+
+
+SECTIONS = ("api", "batches", "commands", "masks", "stages", "plugin")
+
+
+def main(
+    data: Annotated[
+        Path | None, typer.Argument(help="Holds DRIVE, HRF and PRIME-FP20. Else, tiny phantoms.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option("--section", help=f"Repeatable: {', '.join(SECTIONS)}.")
+    ] = None,
+) -> None:
+    """Write docs/speed.md. A partial run, or one without DATA, is printed instead."""
+    if not set(only or ()) <= set(SECTIONS):
+        raise typer.BadParameter(f"the sections are {', '.join(SECTIONS)}")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        benchmark = Benchmark(real_workload(data) if data else generated_workload(scratch), scratch)
+        parts = [getattr(benchmark, name)() for name in only or SECTIONS]
+    heading = (
+        f"# Speed\n\nMade by `xvfb-run -a python experiments/speed.py DATA` with element "
+        f"{element.__version__} and Python {platform.python_version()}, on {joblib.cpu_count()} "
+        f"cores of {processor()}, with no GPU. Warm calls, folders and single `segment` runs are "
+        "medians of three or more; the rest ran once. Peak memory is that of the largest process. "
+        "The [baseline](results.md#method) is scikit-image's features with a scikit-learn forest "
+        "on two threads, timed in the same run.\n"
+    )
+    page = "\n".join([heading, *parts])
+    if data and not only:
+        write_atomically(PAGE, page.encode())
+    print(page)
+
+
+if __name__ == "__main__":
+    typer.run(main)

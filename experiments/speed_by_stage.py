@@ -1,0 +1,41 @@
+"""Where the time of one segmentation goes."""
+
+import cProfile
+
+import numpy as np
+from markup import table
+from timing import duration
+
+import element
+
+_STAGES = {
+    "Field of view": ("find_fov",),
+    "Polarity and scale": ("survey",),
+    "Resampling": ("resample", "resample_mask", "to_image_size"),
+    "Normalising": ("make_canvas",),
+    "Features and learned filters": ("feature_maps",),
+    "Seeds": ("find_seeds",),
+    "Growth": ("grow_vessels",),
+    "Reconnecting": ("find_bridges", "draw_bridges"),
+    "Cleaning": ("clean",),
+}
+_REPEATS = 3
+
+
+def stage_table(images: dict[str, np.ndarray]) -> str:
+    """A column for each image."""
+    columns = [map(duration, _stage_seconds(image)) for image in images.values()]
+    return table(("", *images), zip([*_STAGES, "The rest", "In all"], *columns, strict=True))
+
+
+def _stage_seconds(image: np.ndarray) -> list[float]:
+    element.segment(image)
+    with cProfile.Profile() as profile:
+        for _ in range(_REPEATS):
+            element.segment(image, n_jobs=1)
+    spent = {
+        getattr(entry.code, "co_qualname", ""): entry.totaltime / _REPEATS
+        for entry in profile.getstats()
+    }
+    stages = [sum(spent[name] for name in names) for names in _STAGES.values()]
+    return [*stages, spent["segment"] - sum(stages), spent["segment"]]
