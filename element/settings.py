@@ -71,11 +71,11 @@ class Settings:
     min_area_fraction: float = 0.001
     calibrate: bool = True
     filter_stages: int = 3
-    filter_samples: int = 100_000
+    filter_samples: int = 120_000
     filter_epochs: int = 3
-    views: int = 10
-    max_bank_features: int = 2
-    trees: int = 8
+    views: int = 14
+    max_bank_features: int = 1
+    trees: int = 6
     tree_depth: int = 6
     forest_samples: int = 60_000
     growth_rounds: int = 2

@@ -10,7 +10,7 @@ from element.features.compilation import kernel
 Polarity = Literal["dark", "bright"]
 
 _LARGEST_SIDE = 1500  # finer levels of a big image hold only noise
-_SAMPLES = 12_000  # a level
+_SAMPLES = 8000  # a level
 _REACH = 8  # of _ridge_depths, in pixels
 _WIDTH_PER_SCALE = 2.7  # calibrated against the widest fifth of expert-labelled vessels
 _FALLBACK_WIDTH = 6.0

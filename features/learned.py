@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from .compilation import kernel
 from .steered import BELIEF, BELIEF_1, MARGIN, PLANES, SteeredImage
 
-_DOUBT = 0.05  # a later stage skips pixels whose surroundings are less probable than this
+_DOUBT = 0.065  # a later stage skips pixels whose surroundings are less probable than this
 _LANES, _UNITS = 32, 4  # pixels and units whose sums are kept in registers together
 _CHUNK = 8192  # pixels to a task
 
