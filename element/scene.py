@@ -59,13 +59,10 @@ class Scene:
         if camera is not None and not self.width_is_given:
             width = camera.expected_width(self.camera)
         zoom = working_width / width
-        whole = max(1, round(1 / zoom))
         if _CLOSE_ENOUGH[0] < zoom < _CLOSE_ENOUGH[1]:
             zoom = 1
-        elif 0.88 < zoom * whole < 1.2:  # merging whole pixels blurs least
-            zoom = 1 / whole
-        else:  # in steps, so that rounding in the pixel values does not move the grid
-            zoom = 2 ** (round(8 * np.log2(zoom)) / 8)
+        # In steps, so that rounding in the pixel values does not move the grid.
+        zoom = 2 ** (round(8 * np.log2(zoom)) / 8)
         return min(zoom, (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5)
 
 
