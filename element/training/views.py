@@ -16,11 +16,12 @@ from element.settings import Settings
 from element.threads import Spread
 from element.training.distortions import ZOOM_RANGE, distort
 from element.training.examples import Examples
-from element.training.scribbles import lesson
+from element.training.scribbles import is_scribbled, lesson
 
 # Windows bound the time and memory, however large or many the images are.
 _DISTORTED_SIDE = 600
 _PLAIN_PIXELS = 4_000_000  # shared by all the images
+_HAIRLINE_WEIGHT = 2.5
 _THINNEST = 0.27  # of the main vessels' width
 
 
@@ -37,7 +38,7 @@ class View:
         """Positions in `pixels` of about `count` of them, drawn by weight."""
         weight = self.weight.ravel()[pixels]
         chance = weight * (count / (weight.sum() + 1e-9))
-        # Only strokes, whose weight is over 1, are worth repeating.
+        # Only pixels with a weight over 1 are worth repeating.
         chance = np.minimum(chance, weight)
         repeats = (chance + random.random(len(pixels), np.float32)).astype(np.int64)
         return np.repeat(np.arange(len(pixels)), repeats)
@@ -65,6 +66,8 @@ def make_views(
         if zoom < 1:
             vessel = _widen_hairlines(vessel, _THINNEST * settings.working_width / zoom)
             vessel &= weight > 0
+        elif settings.working_width and not is_scribbled(example):
+            weight = _stress_hairlines(vessel, weight)
         make = partial(_make_view, example.scene, vessel, weight, zoom, settings.normalise)
         sides = [plain_side] + [_DISTORTED_SIDE] * len(share)
         jobs = zip(sides, [False] + [True] * len(share), random.spawn(len(sides)), strict=True)
@@ -76,6 +79,12 @@ def _widen_hairlines(vessel: np.ndarray, width: float) -> np.ndarray:
     """A vessel drawn much thinner than it looks would be learned as background."""
     off_centre = cv2.distanceTransform((~skeletonize(vessel)).view(np.uint8), cv2.DIST_L2, 5)
     return vessel | (off_centre < width / 2)
+
+
+def _stress_hairlines(vessel: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Vessels a pixel or two wide are much of a tree's length, but little of its area."""
+    is_thin = cv2.distanceTransform(vessel.view(np.uint8), cv2.DIST_L2, 5) < 1.5
+    return np.where(is_thin & skeletonize(vessel), _HAIRLINE_WEIGHT * weight, weight)
 
 
 def _make_view(
