@@ -1,5 +1,6 @@
 """The yardstick for accuracy and speed: scikit-image's features and a scikit-learn forest."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,13 +22,15 @@ class Baseline:
         """Train on images, with a bool label and a bool field of view for each."""
         samples = [_features(image)[fov] for image, fov in zip(images, fovs, strict=True)]
         answers = [label[fov] for label, fov in zip(labels, fovs, strict=True)]
-        self.forest.fit(np.concatenate(samples), np.concatenate(answers))
+        with warnings.catch_warnings():  # scikit-learn's threads can leave the filters emptied
+            self.forest.fit(np.concatenate(samples), np.concatenate(answers))
         return self
 
     def predict_proba(self, image: np.ndarray, fov: np.ndarray) -> np.ndarray:
         """Each pixel's probability of being vessel; 0 outside the field of view."""
         probability = np.zeros(fov.shape, np.float32)
-        probability[fov] = self.forest.predict_proba(_features(image)[fov])[:, 1]
+        with warnings.catch_warnings():
+            probability[fov] = self.forest.predict_proba(_features(image)[fov])[:, 1]
         return probability
 
     def predict(self, image: np.ndarray, fov: np.ndarray) -> np.ndarray:
