@@ -36,7 +36,9 @@ def split_alpha(array: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
         raise InputError("expected an array of pixels, not rows of unequal length") from None
     if pixels.dtype.kind not in "buif":
         found = pixels.dtype if isinstance(array, np.ndarray) else type(array).__name__
-        raise InputError(f"expected an array of numbers, not {found}; read_image reads a file")
+        advice = {"Label": "pass its `vessel`", "Segmentation": "pass its `mask`"}
+        hint = advice.get(str(found), "read_image reads a file")
+        raise InputError(f"expected an array of numbers, not {found}; {hint}")
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4:
@@ -179,7 +181,7 @@ def as_probability(array: ArrayLike) -> np.ndarray:
     pixels, _ = split_alpha(array)
     if pixels.shape[2] != 1:
         raise InputError("a probability map is grey, but this one has colours")
-    full = np.iinfo(pixels.dtype).max if pixels.dtype in (np.uint8, np.uint16) else 1
+    full = np.iinfo(pixels.dtype).max if pixels.dtype.type in (np.uint8, np.uint16) else 1
     low, high = pixels.min(), pixels.max()
     if low < 0 or high > full:
         raise InputError(

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy import sparse
-from skan.csr import PathGraph, skeleton_to_csgraph
 
+from element.compilation import ensure_cache
 from element.thinning import mean_width, thin
 from element.tracing import Trace, trace
+
+ensure_cache()
+from skan.csr import PathGraph, skeleton_to_csgraph  # noqa: E402
 
 
 class Centrelines(NamedTuple):

@@ -1,5 +1,8 @@
-"""Tell the very first run, which compiles, from later ones."""
+"""The cache of compiled code."""
 
+import atexit
+import shutil
+import tempfile
 from pathlib import Path
 
 
@@ -12,3 +15,14 @@ def is_compiled() -> bool:
     return folder is not None and any(
         index.stat().st_mtime >= written for index in Path(folder).glob("forest.vote-*.nbi")
     )
+
+
+def ensure_cache() -> None:
+    """Give Numba a temporary cache if it has none, for libraries that insist on one."""
+    import numba
+
+    from element import forest
+
+    if forest.vote.stats.cache_path is None:  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)

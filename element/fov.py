@@ -19,17 +19,30 @@ def find_fov(image: np.ndarray) -> np.ndarray:
     Returns
     -------
     (H, W) ndarray of bool
-        The region inside a black or white border; all True if there is no border.
+        The region inside a flat border; all True if there is no border.
     """
     image = as_image(image)
     fov = np.zeros(image.shape[:2], np.uint8)
-    window = _unpadded(image)
-    outline = _outline(image[window])
-    if outline is None:
-        fov[window] = 1
-    else:
-        cv2.fillPoly(fov[window], [outline.astype(np.int32)], 1)
+    _mark_fields(image, fov)
     return fov.view(bool)
+
+
+def _mark_fields(image: np.ndarray, fov: np.ndarray, margins: int = 1) -> None:
+    window = _unpadded(image)
+    image, fov = image[window], fov[window]
+    outlines = _outlines(image)
+    if not outlines:
+        fov[:] = 1
+    for outline in outlines:
+        left, top, width, height = cv2.boundingRect(outline)
+        if margins and cv2.contourArea(outline) > 0.96 * width * height:
+            # A figure's margin, around a photograph that may have a border of its own.
+            inset = 1 + 2 * max(image.shape[:2]) // _SURVEY_SIDE
+            part = np.s_[top + inset : top + height - inset, left + inset : left + width - inset]
+            if min(width, height) > 2 * inset:
+                _mark_fields(image[part], fov[part], margins - 1)
+                continue
+        cv2.fillPoly(fov, [outline], 1)
 
 
 def _unpadded(image: np.ndarray) -> tuple[slice, slice]:
@@ -44,29 +57,43 @@ def _unpadded(image: np.ndarray) -> tuple[slice, slice]:
     return bounds[0], bounds[1]
 
 
-def _outline(image: np.ndarray) -> np.ndarray | None:
-    """The FOV as a polygon of (x, y) points, or None without a border."""
+def _outlines(image: np.ndarray) -> list[np.ndarray]:
+    """Each field of view as a polygon of (x, y) points; none without a border."""
     if min(image.shape[:2]) < 32:
-        return None
+        return []
     step = max(1, min(round(max(image.shape[:2]) / _SURVEY_SIDE), min(image.shape[:2]) // 32))
     size = (image.shape[1] // step, image.shape[0] // step)
-    small = np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step][: size[1], : size[0]])
-    small = cv2.medianBlur(strongest_channel(np.atleast_3d(small)), 3).astype(np.float32)
+    small = np.atleast_3d(image[step // 2 :: step, step // 2 :: step][: size[1], : size[0]])
+    side = max(1, min(size) // 22)
+    # A surround painted in one colour may be lighter than some of the retina and darker than
+    # the rest. What counts then is the distance from that colour.
+    painted = _corners(small, 0, side + 1).reshape(-1, small.shape[2])
+    colour = np.median(painted, axis=0).astype(np.float32)
+    if colour.max() > 0.2 * small.max() and (painted == colour).mean() > 0.7:
+        small = np.abs(small - colour)
+    small = cv2.medianBlur(np.ascontiguousarray(strongest_channel(small)), 3).astype(np.float32)
 
     # Usually the second brightest corner speaks for the border, since text may fill one, and is
     # read a little way in, past a scan's frame. A tight crop leaves only the tip of the darkest.
-    side = max(1, min(size) // 22)
     for start, stop, rank in ((side, 2 * side + 1, 2), (0, side // 2 + 2, 0)):
-        ends = (slice(start, stop), slice(-stop, -start or None))
-        corners = np.stack([small[rows, columns].ravel() for rows in ends for columns in ends])
-        outline = _outline_within_border(small, corners, rank)
-        if outline is not None:
-            points = np.where(outline == 0, 0, outline * step + step // 2)
-            return np.where(outline + 1 == size, np.subtract(image.shape[1::-1], 1), points)
-    return None
+        if found := _outlines_within_border(small, _corners(small, start, stop), rank):
+            last = np.subtract(image.shape[1::-1], 1)
+            return [
+                np.select([one == 0, one + 1 == size], [0, last], one * step + step // 2).astype(
+                    np.int32
+                )
+                for one in found
+            ]
+    return []
 
 
-def _outline_within_border(image: np.ndarray, corners: np.ndarray, rank: int) -> np.ndarray | None:
+def _corners(image: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """A row of values for the square that lies this far in from each corner."""
+    ends = (slice(start, stop), slice(-stop, -start or None))
+    return np.stack([image[rows, columns].ravel() for rows in ends for columns in ends])
+
+
+def _outlines_within_border(image: np.ndarray, corners: np.ndarray, rank: int) -> list[np.ndarray]:
     """Take the corner of the given rank in darkness for the border, if it looks like one."""
     height, width = image.shape
     retina = float(np.median(image[height // 5 : -height // 5 : 3, width // 5 : -width // 5 : 3]))
@@ -79,28 +106,31 @@ def _outline_within_border(image: np.ndarray, corners: np.ndarray, rank: int) ->
     contrast = retina - border
     ceiling = border + roughness + 1e-4 * contrast  # clear of ties, which rounding would decide
     if border >= (0.75 if rank else 0.15) * retina or roughness > 0.12 * contrast:
-        return None
-    outline = _largest_contour(_without_tabs(image > ceiling + _RIM_LEVEL * contrast))
-    if outline is None:
-        return None
+        return []
+    bright = image > ceiling + _RIM_LEVEL * contrast
+    outlines = _large_contours(_without_tabs(bright))
+    if not outlines:
+        return []
     # Dark corners that are neither flat nor sharply cut off are vignetting, not a border.
     steps = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    sharpness = np.median(steps[outline[:, 0, 1], outline[:, 0, 0]])
+    sharpness = np.median(steps[outlines[0][:, 0, 1], outlines[0][:, 0, 0]])
     doubtful = border > 0.2 * retina or not rank
     if sharpness < 5 * roughness or (doubtful and sharpness < 0.2 * contrast):
-        return None
+        return []
     # One dark corner is weak evidence: all that it cuts off must be as dark.
     if not rank:
-        outside = image[cv2.fillPoly(np.zeros(image.shape, np.uint8), [outline], 1) == 0]
-        if not outside.size or np.mean(outside > ceiling + _RIM_LEVEL * contrast) > 0.05:
-            return None
+        outside = bright[cv2.fillPoly(np.zeros(image.shape, np.uint8), outlines, 1) == 0]
+        if not outside.size or outside.mean() > 0.05:
+            return []
+    return [_filled_out(outline, image > ceiling) for outline in outlines]
 
-    # The hull takes in a dim periphery, but must not span the empty bays of a montage.
+
+def _filled_out(outline: np.ndarray, lit: np.ndarray) -> np.ndarray:
+    """The hull takes in a dim periphery, but must not span the empty bays of a montage."""
     hull = cv2.convexHull(outline)[:, 0]
-    lit = cv2.fillConvexPoly(np.zeros(image.shape, np.uint8), hull, 1) & (image > ceiling)
-    shore = _largest_contour(lit)
-    if shore is not None and cv2.contourArea(shore) < 0.99 * cv2.contourArea(hull):
-        return shore[:, 0]
+    shores = _large_contours(cv2.fillConvexPoly(np.zeros(lit.shape, np.uint8), hull, 1) & lit)
+    if shores and cv2.contourArea(shores[0]) < 0.99 * cv2.contourArea(hull):
+        return shores[0][:, 0]
     return hull
 
 
@@ -112,6 +142,8 @@ def _without_tabs(mask: np.ndarray) -> np.ndarray:
     return (mask & (cv2.distanceTransform(shallow, cv2.DIST_L2, 5) <= radius + 1)).view(np.uint8)
 
 
-def _largest_contour(mask: np.ndarray) -> np.ndarray | None:
+def _large_contours(mask: np.ndarray) -> list[np.ndarray]:
+    """The largest first, then any of a like size, as where both eyes are shown."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return max(contours, key=cv2.contourArea, default=None)
+    ordered = sorted(contours, key=cv2.contourArea, reverse=True)
+    return [one for one in ordered if cv2.contourArea(one) >= cv2.contourArea(ordered[0]) / 3]

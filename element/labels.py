@@ -118,7 +118,7 @@ def _find_vessels(array: ArrayLike, region: np.ndarray | None) -> np.ndarray:
     # Inverting a field-of-view mask, or a white disc with black vessels, would paint the corners.
     on_light = alpha is None and is_light.mean() < 0.5
     if max(painted.mean(), labelled.mean()) > _MAX_VESSEL_SHARE or (
-        on_light and _has_solid_areas(painted)
+        on_light and has_solid_areas(painted)
     ):
         raise InputError(
             "cannot tell vessels from background, as both colours fill wide areas: a label has "
@@ -150,11 +150,11 @@ def _is_one_tree(painted: np.ndarray, kinds: np.ndarray) -> bool:
         area > len(kinds) / 2
         and min(height / painted.shape[0], width / painted.shape[1]) > 0.5
         and np.bincount(kinds_in_tree).max() < 0.98 * area
-        and not _has_solid_areas(painted)
+        and not has_solid_areas(painted)
     )
 
 
-def _has_solid_areas(painted: np.ndarray) -> bool:
+def has_solid_areas(painted: np.ndarray) -> bool:
     """Tell whether much of the paint fills squares that are wider than any vessel."""
     side = max(16, max(painted.shape) // 32)
     rows, columns = painted.shape[0] // side, painted.shape[1] // side

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from element.arrays import as_image, check_same_size
+from element.arrays import as_image, as_mask, check_same_size
 
 # Cyan stands out from an orange fundus and from grey, for colour-blind eyes too.
 _VESSEL_COLOUR = np.array([0, 255, 255], np.float32)
@@ -22,7 +22,7 @@ def draw_overlay(image: ArrayLike, mask: ArrayLike) -> np.ndarray:
     -------
     ndarray of uint8, shape (H, W, 3)
     """
-    pixels, vessel = as_image(image), np.asarray(mask, bool)
+    pixels, vessel = as_image(image), as_mask(mask)
     check_same_size("mask", vessel, "image", pixels)
     if pixels.dtype != np.uint8:
         pixels = (pixels / (pixels.max() or 1) * 255).astype(np.uint8)

@@ -53,8 +53,9 @@ class Scene:
 
     def zoom(self, working_width: float, camera: Camera | None) -> float:
         """The factor that brings the vessels to the working width."""
+        largest = (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5
         if not working_width:
-            return 1.0
+            return min(1.0, largest)
         width = self.vessel_width
         if camera is not None and not self.width_is_given:
             width = camera.expected_width(self.camera)
@@ -63,7 +64,7 @@ class Scene:
             zoom = 1
         # In steps, so that rounding in the pixel values does not move the grid.
         zoom = 2 ** (round(8 * np.log2(zoom)) / 8)
-        return min(zoom, (_MAX_WORKING_PIXELS / self.grey.size) ** 0.5)
+        return min(zoom, largest)
 
 
 def look_at(

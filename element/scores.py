@@ -8,6 +8,7 @@ import numpy as np
 
 from element.arrays import as_mask, check_same_size
 from element.errors import InputError
+from element.labels import Label, as_label
 
 
 class Scores(NamedTuple):
@@ -26,7 +27,7 @@ class Scores(NamedTuple):
     mean_surface_distance_px: float
 
 
-def dice(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None = None) -> float:
+def dice(mask: np.ndarray, truth: np.ndarray | Label, region: np.ndarray | None = None) -> float:
     """The Dice coefficient of two (H, W) masks inside `region`; 1 if both are empty there."""
     mask, truth, _ = within_region(mask, truth, region)
     total = np.count_nonzero(mask) + np.count_nonzero(truth)
@@ -35,7 +36,7 @@ def dice(mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None = None) 
 
 def score(
     mask: np.ndarray,
-    truth: np.ndarray,
+    truth: np.ndarray | Label,
     *,
     region: np.ndarray | None = None,
     probability: np.ndarray | None = None,
@@ -45,7 +46,8 @@ def score(
     Parameters
     ----------
     mask, truth : (H, W) arrays
-        The vessels found and the true ones, white on black.
+        The vessels found and the true ones, white on black. The truth may be a Label, whose
+        unlabelled pixels are left out.
     region : (H, W) array, optional
         Where to score, usually the field of view. By default, the whole image.
     probability : (H, W) array, optional
@@ -82,9 +84,12 @@ def score(
 
 
 def within_region(
-    mask: np.ndarray, truth: np.ndarray, region: np.ndarray | None
+    mask: np.ndarray, truth: np.ndarray | Label, region: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Validate a mask and its label; return what `region` holds of each, and the region."""
+    if isinstance(truth, Label):
+        label = as_label(truth, region)
+        truth, region = label.vessel, label.known
     mask, truth = as_mask(mask), as_mask(truth)
     region = np.ones_like(mask) if region is None else as_mask(region)
     check_same_size("mask", mask, "label", truth)

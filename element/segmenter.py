@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from element.arrays import check_same_size
 from element.labels import Label, as_label
 from element.model import Model
 from element.scores import dice
@@ -107,11 +108,14 @@ class Segmenter(BaseEstimator):
 
     def score(self, images: Sequence[ArrayLike], labels: Sequence[ArrayLike | Label]) -> float:
         """The mean Dice over the labelled pixels inside the field of view."""
+        from element.training.examples import check_lists
+
+        check_lists(images, labels)
         scores = []
         for image, label in zip(images, map(as_label, labels), strict=True):
             result = self.segment(image)
-            truth = as_label(label, result.fov)
-            scores.append(dice(result.mask, truth.vessel, truth.known))
+            check_same_size("label", label.vessel, "image", result.mask)
+            scores.append(dice(result.mask, label, result.fov))
         return float(np.mean(scores))
 
     def save(self, path: str | os.PathLike[str]) -> None:

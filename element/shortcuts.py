@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,16 +11,21 @@ from element.errors import SegmentationWarning
 from element.model import Model
 from element.segmentation import Segmentation
 
+if TYPE_CHECKING:
+    from element.segmenter import Segmenter
+
 
 def segment(
-    image: ArrayLike, model: Model | str | os.PathLike[str] | None = None, **options: Any
+    image: ArrayLike,
+    model: "Model | Segmenter | str | os.PathLike[str] | None" = None,
+    **options: Any,
 ) -> np.ndarray:
     """Find the vessels of one image.
 
     Parameters
     ----------
     image : (H, W) or (H, W, 3) array
-    model : Model or path, optional
+    model : Model, fitted Segmenter or path, optional
         The bundled model by default.
     **options
         Those of `Model.segment`.
@@ -36,8 +41,10 @@ def segment(
     """
     if model is None:
         model = Model.bundled()
-    elif not isinstance(model, Model):
+    elif isinstance(model, str | os.PathLike):
         model = Model.load(model)
+    elif not isinstance(model, Model):
+        return model.predict(image, **options)
     return segment_and_warn(model, image, options).mask
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from element.features import FEATURES, compute_features, connectivity, morphology
 from medpy.filter.smoothing import anisotropic_diffusion
 from scipy import ndimage
 from skimage.feature import hessian_matrix, hessian_matrix_eigvals
 from skimage.filters import frangi
 
 import element
-from element.features import FEATURES, compute_features, connectivity, morphology
 from element.threads import threads
 
 INNER = np.s_[16:-16, 16:-16]

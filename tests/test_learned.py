@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from element.features import learned, steered
+from element.features.steered import SteeredImage
 from scipy.special import expit
 
 import element
-from element.features import learned, steered
-from element.features.steered import SteeredImage
 
 
 @pytest.fixture(scope="module")

@@ -210,3 +210,25 @@ def test_a_forked_worker_can_segment(phantom):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         mask = pool.apply_async(element.segment, [phantom[0]]).get(60)
     np.testing.assert_array_equal(mask, expected)
+
+
+def test_both_eyes_of_a_pair_are_segmented(phantom):
+    image, label = (np.hstack([part, part[:, ::-1]]) for part in phantom)
+    assert dice(segment(image).mask, label) > 0.85
+
+
+@pytest.mark.parametrize("grey", [100, 160, 255])
+def test_a_painted_surround_and_a_figures_margin_are_not_retina(phantom, grey):
+    image, disc = phantom[0], phantom[0].any(axis=2)
+    assert dice(element.find_fov(np.where(disc[..., None], image, np.uint8(grey))), disc) > 0.98
+    figure = np.pad(image, ((40, 40), (40, 40), (0, 0)), constant_values=grey)
+    figure[10:25, 10:22] = 0  # a panel's letter
+    assert dice(element.find_fov(figure), np.pad(disc, 40)) > 0.98
+
+
+def test_the_librarys_own_objects_are_accepted(trained, phantom):
+    image, label = phantom
+    mask = element.segment(image, trained)
+    np.testing.assert_array_equal(mask, trained.predict(image))
+    known = np.indices(label.shape)[0] < 100
+    assert dice(mask, element.Label(label & known, known)) == dice(mask, label, known)

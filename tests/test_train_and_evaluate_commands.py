@@ -137,3 +137,18 @@ def test_an_ambiguous_pairing_is_refused(study, capsys):
     save(study / "masks" / "other patient" / "00.png", LABEL)
     assert element("evaluate", "masks", "truths", "--truth-pattern", "*_manual1.gif") == 2
     assert "both pair with" in capsys.readouterr().err
+
+
+def test_mixed_up_files_are_caught(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "eye.png", PHOTO)
+    save(tmp_path / "eye_label.png", LABEL)
+    assert element("segment", "eye.png", "-o", "out", "--probability") == 0
+    mask = "out/eye_vessels.png"
+    for arguments, status, message in (
+        (("evaluate", mask, "eye_label.png", "--fov", "eye_label.png"), 1, "thin lines"),
+        (("measure", "out/eye_probability.png", "-o", "m.csv"), 1, "probability map"),
+        (("evaluate", "eye_label.png", mask), 0, "predictions come first"),
+    ):
+        assert element(*arguments) == status
+        assert message in capsys.readouterr().err

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from element.features import FEATURES, connectivity
 from scipy import ndimage
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import element
 from element import InputError, Segmenter, dice
-from element.features import FEATURES, connectivity
 from element.settings import PRESETS
 
 IMAGE, LABEL = element.make_phantom(seed=0)
@@ -86,6 +86,9 @@ def test_cleaning_can_be_set_or_switched_off(trained):
         ([IMAGE], [LABEL[:200]], "256×200"),
         ([IMAGE], [np.zeros_like(LABEL)], "no vessel"),
         ([LABEL], [IMAGE], "swapped"),
+        ([IMAGE], [LABEL[:, ::-1]], "mirrored"),
+        ([IMAGE], [LABEL & (np.arange(256) < 100)], "region"),
+        (iter([IMAGE]), [LABEL], "pass lists"),
         ([IMAGE, IMAGE * np.nan], [LABEL, LABEL], "image 2.*NaN"),
     ],
 )

@@ -59,10 +59,10 @@ class EvaluateTask:
 
 def _field_of_view(job: Job, truth: "np.ndarray") -> "tuple[np.ndarray | None, np.ndarray | None]":
     """The field of view if there is one, and the image if it was found in that."""
-    from element.files.reading import read_mask
+    from element.files.reading import read_fov
 
     if path := job.companion(FOV):
-        return read_mask(path), None
+        return read_fov(path), None
     if path := job.companion(IMAGE):
         from element.files.alignment import read_labelled_image
         from element.fov import find_fov

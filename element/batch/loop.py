@@ -122,4 +122,5 @@ def _attempt(task: Task, job: Job, n_threads: int) -> list[Row]:
     try:
         return task.run(job, n_threads)
     except Exception as error:
-        return [failure_row(error)]
+        row = failure_row(error)  # whose file is named beside it already
+        return [{**row, "message": row["message"].removeprefix(f"{job.source}: ")}]

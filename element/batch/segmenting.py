@@ -80,7 +80,7 @@ class SegmentTask:
         import numpy as np
 
         from element.arrays import as_image, is_two_valued
-        from element.files.reading import read_mask, read_page
+        from element.files.reading import read_fov, read_mask, read_page
         from element.overlay import draw_overlay
 
         if earlier := outputs.reusable(self.endings, frame):
@@ -98,9 +98,9 @@ class SegmentTask:
             # The library's own message speaks of (row, column).
             if not (0 <= y < image.shape[0] and 0 <= x < image.shape[1]):
                 raise InputError(f"the seed point {x},{y} (X,Y) lies outside the image")
-        for option, role in (("fov", FOV), ("seeds", SEEDS)):
+        for option, role, read in (("fov", FOV, read_fov), ("seeds", SEEDS, read_mask)):
             if path := job.companion(role):
-                options[option] = read_mask(path)
+                options[option] = read(path)
         model = self._model()
         result = model.segment(image, **options, n_jobs=n_threads)
 

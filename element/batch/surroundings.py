@@ -10,7 +10,7 @@ from element.batch.jobs import Job
 from element.batch.segmenting import FOV
 from element.files.alignment import read_labelled_image
 from element.files.pairing import frame_index
-from element.files.reading import choose_page, open_pages, read_mask
+from element.files.reading import choose_page, open_pages, read_fov
 from element.fov import find_fov
 
 
@@ -26,7 +26,7 @@ def read_surroundings(job: Job, mask: np.ndarray) -> Surroundings:
     """A field-of-view mask, where there is one, outranks the one found in the image."""
     fov = None
     if path := job.companion(FOV):
-        fov = read_mask(path)
+        fov = read_fov(path)
         check_same_size(FOV, fov, "mask", mask)
     if not (path := job.companion(IMAGE)):
         return Surroundings(fov)

@@ -84,6 +84,7 @@ def evaluate(
     batch = _plan(masks, labels, others)
     truth_of = {job.source: job.companion(TRUTH) for job in batch if job.rows is None}
 
+    _check_order(*next(iter(truth_of.items())))
     scoreboard = Scoreboard(truth_of)
     unused = _mention_unused(labels, set(truth_of.values()))
     with ExitStack() as stack:
@@ -152,6 +153,17 @@ def _plan(masks: "list[Found]", labels: "Partners", others: "dict[str, Partners]
             "name the truths' ending with --truth-pattern, such as '*_ending.png'"
         )
     return batch
+
+
+def _check_order(prediction: str, truth: str | None) -> None:
+    from element.files.stamps import is_own_output
+
+    if truth and is_own_output(truth) and not is_own_output(prediction):
+        print(
+            f"Warning: the truth {truth} is a mask that this program made. The predictions come "
+            "first, then the truths.",
+            file=sys.stderr,
+        )
 
 
 def _mention_unused(labels: "Partners", used: set[str | None]) -> str:

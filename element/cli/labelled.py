@@ -55,7 +55,7 @@ def read_examples(
     fovs, regions = _for_each(images, fov, "--fov"), _for_each(images, region, "--region")
     strokes = options.parse_scribbles(scribbles)
 
-    from element.files.reading import read_image, read_label, read_mask
+    from element.files.reading import read_fov, read_image, read_label
 
     def label(index: int) -> "Label":
         return read_label(labels[index], region=regions[index], scribbles=strokes)
@@ -67,7 +67,7 @@ def read_examples(
     return (
         _ReadOnDemand(lambda index: read_image(images[index]), len(images)),
         _ReadOnDemand(label, len(images)),
-        _ReadOnDemand(lambda index: read_mask(fovs[index]), len(images)) if fov else None,
+        _ReadOnDemand(lambda index: read_fov(fovs[index]), len(images)) if fov else None,
     )
 
 
@@ -94,14 +94,14 @@ def _check_example(image: Path, label_path: Path, label: "Label", fov: Path | No
     from element.arrays import check_same_size
     from element.files.alignment import read_labelled_image
     from element.files.failures import naming
-    from element.files.reading import read_mask
+    from element.files.reading import read_fov
 
     read_labelled_image(image, label.vessel)
     if not label.vessel.any():
         where = "" if label.known is None else " in the labelled region"
         raise InputError(f"{label_path}: the label is empty: it marks no vessel{where}")
     if fov:
-        inside = read_mask(fov)
+        inside = read_fov(fov)
         with naming(fov):
             check_same_size("field-of-view mask", inside, "image", label.vessel)
             if not inside[label.vessel].any():

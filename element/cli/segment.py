@@ -54,7 +54,8 @@ def segment(
         float | None,
         typer.Option(
             metavar="P",
-            callback=options.check_fraction,
+            min=0.001,
+            max=0.999,
             help="The probability at which a pixel is vessel. [default: fitted in training]",
         ),
     ] = None,

@@ -14,7 +14,7 @@ from element.files.failures import describe, naming
 from element.files.formats import FORMAT_NAMES, identify
 from element.files.pages import Page
 from element.files.stamps import read_stamp
-from element.labels import Colour, Label, as_label
+from element.labels import Colour, Label, as_label, has_solid_areas
 
 FilePath = str | os.PathLike[str]
 
@@ -128,6 +128,16 @@ def read_mask(path: FilePath) -> np.ndarray:
         return as_mask(_read_pixels(path))
 
 
+def read_fov(path: FilePath) -> np.ndarray:
+    """Read a field-of-view mask, refusing a vessel label that was given in its place."""
+    fov = read_mask(path)
+    if fov.any() and not fov.all() and not has_solid_areas(fov):
+        raise InputError(
+            f"{os.fspath(path)}: is all thin lines: a field of view is a wide white area"
+        )
+    return fov
+
+
 def read_probability(path: FilePath) -> np.ndarray:
     """Read a probability map as float32 from 0 to 1."""
     with naming(path):
@@ -137,7 +147,7 @@ def read_probability(path: FilePath) -> np.ndarray:
 def read_label(
     path: FilePath,
     *,
-    region: FilePath | None = None,
+    region: FilePath | np.ndarray | None = None,
     scribbles: tuple[Colour, Colour] | None = None,
 ) -> Label:
     """Read a vessel label in any usual encoding, or refuse it if it could mean two things.
@@ -145,7 +155,7 @@ def read_label(
     Parameters
     ----------
     path : str or path
-    region : str or path, optional
+    region : str, path or array, optional
         A mask that is white where the labelling was done.
     scribbles : (vessel, background), optional
         The values, or (red, green, blue) colours, of the two kinds of stroke.
@@ -155,7 +165,7 @@ def read_label(
     Label
         Its `vessel` attribute is the bool array.
     """
-    known = None if region is None else read_mask(region)
+    known = region if region is None or isinstance(region, np.ndarray) else read_mask(region)
     with naming(path):
         pixels = _read_pixels(path)
         if scribbles is None:
@@ -166,7 +176,12 @@ def read_label(
 
 def read_vessel_mask(path: FilePath) -> np.ndarray:
     """Read a segmentation: ours as it is, however dense, and another tool's like a label."""
-    return read_mask(path) if read_stamp(path) else read_label(path).vessel
+    with naming(path):
+        pixels = _read_pixels(path)
+        # Noise gives an 8-bit mask many values too, but not a deeper one.
+        if pixels.itemsize > 1 and len(np.unique(pixels[::3, ::3])) > 32:
+            raise InputError("it is a probability map, not a mask: cut it with `clean --threshold`")
+        return as_mask(pixels) if read_stamp(path) else as_label(pixels).vessel
 
 
 def is_drawing(path: FilePath) -> bool:

@@ -1,7 +1,7 @@
 """Check the training images and labels, and find the scale that they share."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from element.labels import Label, as_label
 from element.model import digest
 from element.scene import Camera, Scene, look_at
 from element.settings import Settings
+from element.training.matching import check_match
 
 
 class Example(NamedTuple):
@@ -34,16 +35,10 @@ class Examples:
     regions: Sequence[ArrayLike | None] | None
     polarity: str
     vessel_width: float | None
+    _matched: set[int] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.labels, Label) or getattr(self.labels, "ndim", 3) == 2:
-            raise InputError("pass lists, even of one: fit([image], [label])")
-        if not len(self):
-            raise InputError("training needs at least one image and its label")
-        for name in ("labels", "fovs", "regions"):
-            given = getattr(self, name)
-            if given is not None and len(given) != len(self):
-                raise InputError(f"there are {len(self)} images but {len(given)} {name}")
+        check_lists(self.images, self.labels, fovs=self.fovs, regions=self.regions)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -69,7 +64,22 @@ class Examples:
         for name, pixels in (("vessel", label.vessel), ("background", ~label.vessel)):
             if not (pixels & known).any():
                 raise InputError(f"the label has no {name} inside the field of view")
+        if index not in self._matched:
+            check_match(scene, label)
+            self._matched.add(index)
         return Example(image, scene, label, digest(image))
+
+
+def check_lists(images: Sequence, labels: Sequence, **others: Sequence | None) -> None:
+    """Refuse anything but one label, and one of each of the others, for each image."""
+    is_one_label = isinstance(labels, np.ndarray) and (labels.ndim < 3 or labels.shape[2] <= 4)
+    if is_one_label or not (isinstance(images, Sized) and isinstance(labels, Sized)):
+        raise InputError("pass lists, even of one: ([image], [label])")
+    if not len(images):
+        raise InputError("there must be at least one image and its label")
+    for name, given in {"labels": labels, **others}.items():
+        if given is not None and len(given) != len(images):
+            raise InputError(f"there are {len(images)} images but {len(given)} {name}")
 
 
 def shared_camera(scales: Sequence[Camera]) -> Camera | None:

@@ -63,7 +63,7 @@ def make_views(
     for example, share in zip(examples, shares, strict=True):
         zoom = example.scene.zoom(settings.working_width, camera)
         vessel, weight = lesson(example, base)
-        if zoom < 1:
+        if settings.working_width and zoom < 1:
             vessel = _widen_hairlines(vessel, _THINNEST * settings.working_width / zoom)
             vessel &= weight > 0
         elif settings.working_width and not is_scribbled(example):

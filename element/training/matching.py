@@ -1,0 +1,41 @@
+"""Catch a label that does not fit its image, which would silently train a useless model."""
+
+import cv2
+import numpy as np
+
+from element.canvas import UNPADDED, make_canvas, resample, resample_mask
+from element.cleaning import clean
+from element.errors import InputError
+from element.labels import Label
+from element.scene import Scene
+from element.seeds import find_seeds
+from element.settings import Settings
+
+_MIN_ON_RIDGES = 0.35  # of the labelled pixels: experts reach 0.5 to 0.9, and chance 0.12
+_MIN_TREE_LABELLED = 0.75
+_NEARBY = 5 * Settings.working_width
+
+
+def check_match(scene: Scene, label: Label) -> None:
+    """Compare a complete label with the image's ridges, which need no model."""
+    if label.known is not None:  # corrections lie on the very vessels that are no clear ridge
+        return
+    zoom = scene.zoom(Settings.working_width, None)
+    fov = resample_mask(scene.fov[scene.window], zoom)
+    canvas = make_canvas(resample(scene.grey, zoom), fov, normalise=True)
+    ridges = np.zeros_like(canvas.inside)
+    ridges.flat[find_seeds(canvas, many=True)] = True
+    ridges, vessel = ridges[UNPADDED], resample(label.vessel[scene.window], zoom) * fov
+    if not ridges.any():
+        return
+    if vessel[ridges].sum() < _MIN_ON_RIDGES * vessel.sum():
+        raise InputError(
+            f"the label lies off the image's {scene.polarity} vessels: is it another image's, "
+            "mirrored or shifted, or is the polarity wrong?"
+        )
+    away = cv2.distanceTransform((vessel <= 0).view(np.uint8), cv2.DIST_L2, 5)
+    if np.mean(away[clean(ridges, 0.3)] < _NEARBY) < _MIN_TREE_LABELLED:
+        raise InputError(
+            "the label leaves out much of the vessel tree, which would be learned as "
+            "background: give the region that was labelled, or an all-white one if it is whole"
+        )
