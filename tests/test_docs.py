@@ -38,7 +38,7 @@ def test_every_public_name_is_in_the_reference():
 
 @pytest.fixture
 def names(tmp_path, monkeypatch):
-    """Lay out the files that the examples speak of, and give the variables that they take as read."""
+    """The files and variables that the examples take as given."""
     monkeypatch.chdir(tmp_path)
     (image, label), (other, truth) = (element.make_phantom((128, 128), seed) for seed in (0, 1))
     result = element.Model.bundled().segment(other)
