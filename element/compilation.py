@@ -24,5 +24,5 @@ def ensure_cache() -> None:
     from element import forest
 
     if forest.vote.stats.cache_path is None:  # type: ignore[attr-defined]
-        numba.config.CACHE_DIR = tempfile.mkdtemp()
-        atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)
+        folder = numba.config.CACHE_DIR = tempfile.mkdtemp()  # type: ignore[attr-defined]
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -35,7 +35,8 @@ def _mark_fields(image: np.ndarray, fov: np.ndarray, margins: int = 1) -> None:
         fov[:] = 1
     for outline in outlines:
         left, top, width, height = cv2.boundingRect(outline)
-        if margins and cv2.contourArea(outline) > 0.96 * width * height:
+        is_rectangle = cv2.contourArea(outline) > 0.96 * width * height
+        if margins and is_rectangle and width * height < 0.95 * fov.size:
             # A figure's margin, around a photograph that may have a border of its own.
             inset = 1 + 2 * max(image.shape[:2]) // _SURVEY_SIDE
             part = np.s_[top + inset : top + height - inset, left + inset : left + width - inset]

@@ -68,7 +68,7 @@ def grow(
     links = connectivity.Connectivity(inside.shape, radius)
     probability = np.full(inside.size, -1, np.float32)
     # 0 for a pixel not yet reached, then 1 + the length of the gap that led to it.
-    state = np.full(inside.shape, _CLOSED, np.uint8)
+    state: np.ndarray = np.full(inside.shape, _CLOSED, np.uint8)
     np.multiply(~inside[1:-1, 1:-1], np.uint8(_CLOSED), out=state[1:-1, 1:-1])
     state = state.ravel()
     cut = np.float32(threshold)

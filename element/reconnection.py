@@ -18,7 +18,7 @@ from element.thinning import mean_width, thin
 
 _SPECK = 1.5  # the area under which a piece has no direction, and is not worth joining
 _END = 2.5  # the length that gives an end its direction and width
-_BUDGET = 1.1  # the blank gap that the sure end of a piece of unit area may cross
+_BUDGET = 0.9  # the blank gap that the sure end of a piece of unit area may cross
 _LARGE = 30.0  # the area past which a piece earns no longer a gap
 _SURE = 0.8  # the probability of an end that gets its whole budget
 _LONGEST = 10.0

@@ -82,11 +82,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value, kind = getattr(self, field.name), type(field.default)
+            value = getattr(self, field.name)
+            kind: type = type(field.default)
             low, high = _RANGES.get(field.name, (0, 1))
-            if not (
-                isinstance(value, Real if kind is float else Integral) and low <= value <= high
-            ):
+            is_number = isinstance(value, Real if kind is float else Integral)
+            if not (is_number and low <= value <= high):
                 name = field.name.replace("_", " ")
                 raise InputError(f"the {name} must be from {low} to {high}, not {value!r}")
             object.__setattr__(self, field.name, kind(value))

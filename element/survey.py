@@ -52,8 +52,10 @@ def _ridge_energies(grey: np.ndarray, fov: np.ndarray) -> tuple[np.ndarray, np.n
     if shrink > 1:
         whole = np.s_[: grey.shape[0] // shrink * shrink, : grey.shape[1] // shrink * shrink]
         grey = cv2.resize(grey[whole], None, None, 1 / shrink, 1 / shrink, cv2.INTER_AREA)
-    level, inside = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.8), fov.view(np.uint8)
-    scales, energies, clarity = [], [], 0.0
+    level = cv2.GaussianBlur(grey, (5, 5), 0.8)
+    inside: np.ndarray = fov.view(np.uint8)
+    scales: list[float] = []
+    energies, clarity = [], 0.0
     while min(level.shape) > 2 * _REACH:
         inside = cv2.resize(inside, level.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         clear = cv2.erode(inside, np.ones((11, 11), np.uint8))

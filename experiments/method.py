@@ -32,7 +32,8 @@ def method(study: Study) -> str:
         "or else the one that `element.find_fov` finds. The baseline is given that FOV too.\n"
         "- The defaults were chosen on the development images: DRIVE 22–40, HRF 01–05, FIVES, "
         "ROSSA, and the first five test images of STARE, CHASE_DB1, IOSTAR and RC-SLO. Untouched "
-        "test images are the rest, less two RC-SLO patches that overlap training patches.\n"
+        "test images are the rest, less two RC-SLO patches that overlap training patches. They "
+        "chose no value, but were scored more than once, which showed where work was needed.\n"
         "- IOSTAR's labels leave out the optic disc, so true vessels there count as errors.\n"
         "- The baseline is scikit-image's `multiscale_basic_features` (σ 1 to 16) of the green "
         "channel, and a forest of 50 trees of depth 10, trained on the same images.",

@@ -24,7 +24,7 @@ def _diffusion(iterations: int, kappa: float, rate: float) -> Feature:
 
 
 @kernel
-def _flow(difference: float, kappa: float) -> np.float32:
+def _flow(difference: np.float32, kappa: np.float32) -> np.float32:
     """difference * exp(-(difference / kappa)**2), in arithmetic that the compiler vectorises."""
     t = min(difference * difference / (kappa * kappa), np.float32(40)) * np.float32(1 / 16)
     root = np.float32(1) + t * (
@@ -38,8 +38,8 @@ def _flow(difference: float, kappa: float) -> np.float32:
 @kernel
 def _diffuse_once(
     image: np.ndarray,
-    kappa: float,
-    step: float,
+    kappa: np.float32,
+    step: np.float32,
     above: np.ndarray,
     below: np.ndarray,
     sideways: np.ndarray,

@@ -25,7 +25,7 @@ def _kernels(sigma: float) -> list[np.ndarray]:
     bell = np.exp(-((offsets / sigma) ** 2))
     bell /= bell.sum()
     slope = 2 * offsets / sigma**2 * bell
-    kernels = [np.convolve(*pair, "same") for pair in ((bell, bell), (slope, bell), (slope, slope))]
+    kernels = [np.convolve(a, b, "same") for a, b in ((bell, bell), (slope, bell), (slope, slope))]
     kernels[0] /= kernels[0].sum()
     kernels[2] -= kernels[2].mean()  # a flat image has no curvature, despite the cut-off tails
     return [weights.astype(np.float32) for weights in kernels]

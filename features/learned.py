@@ -175,7 +175,7 @@ def _log_odds(
             height, width = shapes[depth, 0], shapes[depth, 1]
             layer = weights[at : at + height * width].reshape(height, width)
             for unit in range(0, width, _UNITS):
-                _weigh(inputs, layer, unit, outputs)
+                _weigh(inputs, layer, unit, outputs)  # type: ignore[call-arg]
             inputs, outputs, at = outputs, inputs, at + height * width
         for lane in range(_LANES):
             outputs[0, lane] = weights[at]

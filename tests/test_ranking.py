@@ -93,7 +93,11 @@ def test_connectivity_comes_from_growth_and_not_from_the_label():
 @pytest.mark.parametrize("rounds", [0, 1])
 def test_held_out_labels_reach_neither_the_filters_nor_the_grower(rounds):
     preset = element.Settings(
-        views=1, filter_samples=3000, forest_samples=3000, growth_rounds=rounds
+        views=1,
+        filter_samples=3000,
+        forest_samples=3000,
+        growth_rounds=rounds,
+        many_seeds=rounds > 0,
     )
     folds = plates_of([IMAGE], [LABEL], preset)[1][0].folds
 

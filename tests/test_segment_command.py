@@ -279,3 +279,16 @@ def test_a_wrong_call_gets_one_line(photo, capsys, arguments, message):
     assert element("segment", "-o", "out", *arguments) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_it_all_works_with_nowhere_to_keep_compiled_code(tmp_path):
+    # As in a read-only install with no home: Numba may use only a folder that is not named.
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    save(tmp_path / "eye.png", PHOTO)
+    messages = ""
+    for command in (("segment", "eye.png", "-o", "out"), ("measure", "out", "-o", "m.csv")):
+        process = start(*command, cwd=tmp_path, env=os.environ | nowhere)
+        messages += process.communicate(timeout=120)[1]
+        assert process.returncode == 0, messages
+    assert "Compiling" in messages
+    assert table(tmp_path / "m.csv")[0]["status"] == "ok"

@@ -54,8 +54,6 @@ def segment(
         float | None,
         typer.Option(
             metavar="P",
-            min=0.001,
-            max=0.999,
             help="The probability at which a pixel is vessel. [default: fitted in training]",
         ),
     ] = None,

@@ -11,7 +11,7 @@ from element.scene import Scene
 from element.seeds import find_seeds
 from element.settings import Settings
 
-_MIN_ON_RIDGES = 0.35  # of the labelled pixels: experts reach 0.5 to 0.9, and chance 0.12
+_MIN_OVERLAP = 0.35  # of the smaller of label and ridges: experts reach 0.5 to 0.9, and chance 0.12
 _MIN_TREE_LABELLED = 0.75
 _NEARBY = 5 * Settings.working_width
 
@@ -28,7 +28,7 @@ def check_match(scene: Scene, label: Label) -> None:
     ridges, vessel = ridges[UNPADDED], resample(label.vessel[scene.window], zoom) * fov
     if not ridges.any():
         return
-    if vessel[ridges].sum() < _MIN_ON_RIDGES * vessel.sum():
+    if vessel[ridges].sum() < _MIN_OVERLAP * min(vessel.sum(), np.count_nonzero(ridges)):
         raise InputError(
             f"the label lies off the image's {scene.polarity} vessels: is it another image's, "
             "mirrored or shifted, or is the polarity wrong?"
