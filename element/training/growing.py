@@ -9,9 +9,9 @@ import numpy as np
 from element.canvas import Canvas
 from element.classifiers.fitting import ClassifierChoice, Fitted, fit_classifier, random_forest
 from element.cleaning import STRAY_FRACTION, fit_min_area_fraction
-from element.features import FEATURES, connectivity
+from element.features import FEATURES, compute_features, connectivity
 from element.growth import Growth
-from element.pipeline import connectivity_radius, feature_maps, feature_names, grow_vessels
+from element.pipeline import connectivity_radius, feature_names, grow_vessels
 from element.reconnection import reconnect
 from element.seeds import find_seeds
 from element.settings import PRESETS, Settings
@@ -142,8 +142,13 @@ def _choose_bank(
 
 
 def _maps(bank: Sequence[str], view: View) -> np.ndarray:
-    grey_level = feature_maps(view.canvas, (), bank)
-    return np.concatenate([view.beliefs, grey_level]) if view.beliefs else grey_level
+    # Filled in place: for a large view, a copy of all 35 maps would be the peak of memory.
+    image, n_stages = view.canvas.image, len(view.beliefs)
+    maps = np.empty((n_stages + len(bank), *image.shape), np.float32)
+    for stage, belief in enumerate(view.beliefs):
+        maps[stage] = belief
+    compute_features(image, [FEATURES[name] for name in bank], maps[n_stages:])
+    return maps
 
 
 def _collect(
