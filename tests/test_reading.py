@@ -163,8 +163,9 @@ def test_a_sequence_never_gives_its_first_frame_alone(tmp_path, data):
         list(read_frames(written(tmp_path, "sequence", data[: len(data) // 2])))
 
 
-def test_three_frames_are_not_three_colours(tmp_path):
-    path = written(tmp_path, "a.tif", tiff(FRAMES[:3], imagej=True))
+@pytest.mark.parametrize("metadata", [{"axes": "TYX"}, {"axes": "CYX", "mode": "grayscale"}])
+def test_three_frames_are_not_three_colours(tmp_path, metadata):
+    path = written(tmp_path, "a.tif", tiff(FRAMES[:3], imagej=True, metadata=metadata))
     np.testing.assert_array_equal(list(read_frames(path)), FRAMES[:3])
 
 

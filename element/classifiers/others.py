@@ -4,6 +4,7 @@ They count on `fit_classifier` to shuffle their samples.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.cluster.vq import kmeans
@@ -58,7 +59,10 @@ def _scaled(*steps: BaseEstimator) -> BaseEstimator:
 
 BUILDERS: dict[ClassifierName, Callable[[], BaseEstimator]] = {
     ClassifierName.rbf_network: lambda: _scaled(
-        GaussianBasis(), LogisticRegression(C=100, solver="newton-cholesky")
+        GaussianBasis(),
+        # A hundredth of the usual penalty, whose parameter differs between scikit-learn versions.
+        FunctionTransformer(partial(np.multiply, 10)),
+        LogisticRegression(solver="newton-cholesky"),
     ),
     ClassifierName.pegasos_svm: lambda: _scaled(
         SGDClassifier(loss="hinge", alpha=1e-4, learning_rate="optimal", max_iter=10, tol=None)
