@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,9 +14,7 @@ from element.inputs.masks import as_mask
 from element.inputs.vessel_masks import as_vessel_mask
 from element.measurement.fractal import fractal_dimension
 from element.morphology.centrelines import find_centrelines
-from element.morphology.components import (
-    count_components,
-)
+from element.morphology.components import count_components
 from element.morphology.tracing import Trace, Traces
 
 
@@ -122,11 +121,11 @@ def measure(
         raise InputError("the field of view is empty")
     mask = mask & region
 
-    # Cropping makes every measure but density independent of the margin.
+    # Cropping makes the measures independent of the width of the margin.
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     mask = mask[top : top + max(height, 1), left : left + max(width, 1)].copy()
     origin = complex(top, left)
-    traces, junctions, end_points, _ = find_centrelines(mask)
+    traces, junctions, end_points, _ = find_centrelines(mask, partial(_is_within, region, origin))
     segments = tuple(_segment(trace, origin, scale) for trace in traces)
     lengths = [segment.length for segment in segments]
     return Measurements(
@@ -144,6 +143,13 @@ def measure(
         end_points=_rows_and_columns(end_points + origin),
         segments=segments,
     )
+
+
+def _is_within(region: np.ndarray, origin: complex, points: np.ndarray) -> np.ndarray:
+    rows = np.rint(points.real).astype(int) + int(origin.real)
+    columns = np.rint(points.imag).astype(int) + int(origin.imag)
+    on_frame = (rows >= 0) & (rows < region.shape[0]) & (columns >= 0) & (columns < region.shape[1])
+    return on_frame & region.take(rows * region.shape[1] + columns, mode="clip")
 
 
 def _segment(trace: Trace, origin: complex, scale: float) -> Segment:

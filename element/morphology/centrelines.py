@@ -1,5 +1,6 @@
 """Split a mask into vessel segments that meet at junctions."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -9,6 +10,8 @@ from element.morphology.polylines import Polylines
 from element.morphology.skeleton import link_pixels, merge_linked, paths_without_spurs, radii
 from element.morphology.thinning import mean_width, thin
 from element.morphology.tracing import Traces, find_corners, trace
+
+_AROUND = np.exp(2j * np.pi * np.arange(8) / 8)
 
 
 class Centrelines(NamedTuple):
@@ -20,8 +23,13 @@ class Centrelines(NamedTuple):
     nodes: np.ndarray  # (n, 2): a number for each end of each trace, shared where they meet
 
 
-def find_centrelines(mask: np.ndarray) -> Centrelines:
-    """Trace the vessels of an (H, W) bool array. Beyond its frame is background."""
+def find_centrelines(
+    mask: np.ndarray, is_in_view: Callable[[np.ndarray], np.ndarray] | None = None
+) -> Centrelines:
+    """Trace the vessels of an (H, W) bool array. Beyond its frame is background.
+
+    `is_in_view` tells which positions lie within the field of view, if that is known.
+    """
     mask = np.ascontiguousarray(np.pad(mask, 1))
     _fill_pinholes(mask)
     rows, columns, neighbours = link_pixels(_thin_any_way_up(mask))
@@ -40,7 +48,10 @@ def find_centrelines(mask: np.ndarray) -> Centrelines:
     whole, radius = Polylines(position[pixels], counts[~is_link]), radius[pixels]
 
     # A corner is a node of two arms: it ends one segment and starts another.
-    corners = find_corners(whole, radius)
+    at_rim: np.ndarray = np.zeros(len(radius), bool)
+    if is_in_view:
+        at_rim |= ~is_in_view(whole.points + np.outer(_AROUND, radius + 1.25)).all(axis=0)
+    corners = find_corners(whole, radius, at_rim)
     cuts = np.append(whole.ends, corners.repeat(2))
     order = np.argsort(cuts).reshape(-1, 2)
     nodes = np.append(nodes, len(size) + np.arange(len(corners)).repeat(2))[order]

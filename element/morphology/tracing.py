@@ -77,17 +77,21 @@ def trace(
     return Traces(Polylines(points, middles.counts + 2), sections, left + right, sigma)
 
 
-def find_corners(paths: Polylines, radius: np.ndarray) -> np.ndarray:
+def find_corners(paths: Polylines, radius: np.ndarray, at_rim: np.ndarray) -> np.ndarray:
     """The indices, in order, of the points at which a path turns more sharply than one vessel can.
 
-    Two vessels that meet in a V, at the disc or the rim, would otherwise be one hairpin.
+    Two vessels that meet in a V, at the disc or the rim, would otherwise be one hairpin. Any turn
+    will do where a path comes to the rim and goes back, since what joins its parts is out of view.
     """
     line, arc = paths.line, paths.arc.round(4)
     middle = paths.starts[:-1] + np.array([paths.counts - 1, paths.counts]) // 2
     median = radius[np.argsort(line + radius / (radius.max(initial=0) + 1))[middle]].mean(axis=0)
     reach = np.maximum(5.0, 2.5 * median)[line]
     found = np.flatnonzero((arc >= reach) & (arc <= paths.lengths.round(4)[line] - reach))
-    sharpness = np.zeros(len(line))
+    sharpness, clear = np.zeros(len(line)), np.cumsum(~at_rim)
+    first, last = paths.ends[line].T
+    clear_before, clear_after = clear - clear[first] + ~at_rim[first], clear[last] - clear
+    grazes = at_rim & (np.minimum(clear_before, clear_after) > reach)
     for span, least in zip((1, 2.5), _CORNER_DEGREES, strict=True):
         before, after = (
             paths.at(line[found], arc[found] + way * reach[found]) - paths.points[found]
@@ -95,7 +99,7 @@ def find_corners(paths: Polylines, radius: np.ndarray) -> np.ndarray:
         )
         degrees = abs(np.angle(-after * before.conj(), deg=True))
         sharpness[found] += degrees
-        found = found[degrees > least]
+        found = found[(degrees > least) | grazes[found]]
     corners, is_taken = [], np.zeros(len(line), bool)
     for point in found[np.argsort(-sharpness[found].round(2), kind="stable")].tolist():
         if not is_taken[point]:

@@ -26,6 +26,22 @@ def test_a_corner_is_neither_a_junction_nor_an_end():
     assert found.total_length == pytest.approx(325, rel=0.02)
 
 
+@pytest.mark.parametrize("turn", range(4))
+@pytest.mark.parametrize("by_fov", [False, True])
+def test_a_path_along_the_rim_does_not_join_two_vessels(turn, by_fov):
+    points = (20, 90), (90, 2), (130, 2), (200, 90)
+    fov = np.pad(np.ones((220, 220), bool), 30 * by_fov)
+    mask = np.rot90(np.pad(drawn(*points), 30 * by_fov), turn)
+    found = element.measure(mask, fov=fov)
+    assert found.tortuosity < 1.03
+    assert (len(found.junctions), len(found.end_points)) == (0, 2)
+    assert element.measure(np.pad(mask, 9)).tortuosity > 1.3  # wholly in view, it is one vessel
+
+
+def test_a_vessel_that_leaves_the_frame_at_a_shallow_angle_is_one_segment():
+    assert len(element.measure(drawn((-5, 30), (230, -12))).segments) == 1
+
+
 def test_a_rounded_hairpin_is_one_tortuous_vessel():
     turn = [(110 + 15 * np.cos(a), 40 - 15 * np.sin(a)) for a in np.linspace(0, np.pi, 20)]
     found = element.measure(drawn((125, 140), *turn, (95, 140)))
