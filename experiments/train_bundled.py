@@ -25,18 +25,18 @@ from element.training.targets import make_targets
 BUNDLED = Path(__file__).parents[1] / "element" / "model" / "bundled.element"
 # At this scale HRF's hairlines are out of reach, and fitting the thresholds would chase them.
 SETTINGS = element.Settings(
-    working_width=5.4,
+    working_width=4.8,
     views=200,
     filter_samples=1_500_000,
     filter_epochs=6,
     forest_samples=400_000,
-    trees=8,
+    gap_length=12,
     tree_depth=8,
     calibrate=False,
     min_area_fraction=STRAY_FRACTION,
 )
 # Chosen on the development images.
-THRESHOLDS = {"threshold": 0.57, "edge_threshold": 0.37, "edge_tightening": 0.7}
+THRESHOLDS = {"threshold": 0.57, "edge_threshold": 0.36, "edge_tightening": 0.7}
 
 
 def reduced(image: np.ndarray, vessel: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:

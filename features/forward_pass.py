@@ -1,7 +1,7 @@
 """A perceptron's forward pass, reading each sample's inputs straight from where they lie."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -19,6 +19,18 @@ _AVX512_TILES = {"scattered": ((4, 3), (4, 2), (4, 1)), "in a row": ((8, 2), (8,
 _OTHER_TILES = ((4, 1),)
 
 
+class Places(NamedTuple):
+    """Where some samples' inputs lie in a flat array.
+
+    Input j of sample i is at `origins[j >= n_first, i] + offsets[frames[i], j]`.
+    """
+
+    origins: np.ndarray  # (2, samples or more) int64
+    frames: np.ndarray  # (samples,) uint8
+    offsets: np.ndarray  # (frames, inputs) int32
+    n_first: int
+
+
 class ForwardPass:
     """For layers of shape (1 + inputs, units), with the biases in row 0."""
 
@@ -29,13 +41,11 @@ class ForwardPass:
         self._shapes = np.array([layer.shape for layer in padded])
         self._room = 2 * _BLOCK * max(layer.shape[1] for layer in padded)
 
-    def __call__(
-        self, values: np.ndarray, frames: np.ndarray, offsets: np.ndarray, pixels: np.ndarray
-    ) -> np.ndarray:
-        """Probabilities. A pixel's inputs are `values[pixel + offsets[frames[pixel]]]`."""
-        out = np.empty(len(pixels), np.float32)
-        room = np.empty((2, _BLOCK), np.int64), _aligned(self._room)
-        _forward(values, frames, offsets, pixels, self._weights, self._shapes, *room, out)
+    def __call__(self, values: np.ndarray, places: Places) -> np.ndarray:
+        """The probability of each sample."""
+        out = np.empty(len(places.frames), np.float32)
+        room = np.empty((3, _BLOCK), np.int64), _aligned(self._room)
+        _forward(values, *places, self._weights, self._shapes, *room, out)
         return out
 
 
@@ -47,13 +57,16 @@ def _aligned(size: int) -> np.ndarray:
 def _weigh(values: Any, places: Any, offsets: Any, layer: Any, out: Any) -> None:
     """One layer for one block. This body runs only under NUMBA_DISABLE_JIT=1.
 
-    `places` has each sample's start in `values`, and its row of `offsets`. Without `offsets`,
-    the inputs lie in a row. `layer` is the weights, their shape, and the least output.
+    The rows of `places` are each sample's two origins in `values`, and its row of `offsets`.
+    Without `offsets`, the inputs lie in a row. `layer` is the weights, their shape, the least
+    output, and how many inputs are read from the first origin.
     """
-    weights, height, width, floor = layer
-    steps = np.arange(height - 1) if offsets is None else offsets[places[1]]
+    weights, height, width, floor, n_first = layer
+    taps = np.arange(height - 1)
+    steps = taps if offsets is None else offsets[places[2]]
+    inputs = values[places[(taps >= n_first).astype(int)].T + steps]
     weights = weights[: height * width].reshape(height, width)
-    sums = weights[0] + (values[places[0, :, None] + steps][..., None] * weights[1:]).sum(axis=1)
+    sums = weights[0] + (inputs[..., None] * weights[1:]).sum(axis=1)
     out[: sums.size] = np.maximum(sums, floor).ravel()
 
 
@@ -77,7 +90,7 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
     values, places, out = (
         context.make_array(signature.args[i])(context, code, arguments[i]).data for i in (0, 1, 4)
     )
-    weights, height, width, floor = cgutils.unpack_tuple(code, arguments[3])
+    weights, height, width, floor, n_first = cgutils.unpack_tuple(code, arguments[3])
     weights = context.make_array(signature.args[3][0])(context, code, weights).data
     is_scattered = signature.args[2] != numba.none
     integer, vector = cgutils.intp_t, ir.VectorType(ir.FloatType(), CACHE_LINE)
@@ -90,12 +103,12 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
         first_lane = ir.VectorType(ir.IntType(32), CACHE_LINE)(None)
         return code.shuffle_vector(one_lane, one_lane, first_lane)
 
-    def reader(sample: Any) -> Callable:
-        origin = code.gep(values, [item(places, sample)])
+    def reader(sample: Any, group: int) -> Callable:
+        origin = code.gep(values, [item(places, code.add(sample, integer(group * _BLOCK)))])
         if not is_scattered:
             return lambda tap: item(origin, tap)
         offsets = context.make_array(signature.args[2])(context, code, arguments[2])
-        frame = item(places, code.add(sample, integer(_BLOCK)))
+        frame = item(places, code.add(sample, integer(2 * _BLOCK)))
         row = code.gep(offsets.data, [code.mul(frame, code.extract_value(offsets.shape, 1))])
         return lambda tap: item(origin, code.sext(item(row, tap), integer))
 
@@ -105,17 +118,19 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
             start = code.bitcast(start, vector.as_pointer())
             return [code.gep(start, [integer(i)]) for i in range(n_lines)]
 
-        readers = list(map(reader, samples))
         biases = [code.load(place, align=4) for place in units(weights, integer(0))]
         sums = [[cgutils.alloca_once_value(code, bias) for bias in biases] for _ in samples]
-        with cgutils.for_range(code, code.sub(height, integer(1))) as tap:
-            row = units(weights, code.add(tap.index, integer(1)))
-            row = [code.load(place, align=4) for place in row]
-            for read, totals in zip(readers, sums, strict=True):
-                value = spread(read(tap.index))
-                for weight, total in zip(row, totals, strict=True):
-                    term = code.fmul(value, weight, flags=["contract"])
-                    code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
+        spans = (integer(0), n_first), (n_first, code.sub(height, integer(1)))
+        for group, (first, last) in enumerate(spans[: 1 + is_scattered]):
+            readers = [reader(sample, group) for sample in samples]
+            with cgutils.for_range_slice(code, first, last, integer(1)) as (tap, _):
+                row = units(weights, code.add(tap, integer(1)))
+                row = [code.load(place, align=4) for place in row]
+                for read, totals in zip(readers, sums, strict=True):
+                    value = spread(read(tap))
+                    for weight, total in zip(row, totals, strict=True):
+                        term = code.fmul(value, weight, flags=["contract"])
+                        code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
         for sample, totals in zip(samples, sums, strict=True):
             for total, place in zip(totals, units(out, sample), strict=True):
                 value, least = code.load(total), spread(floor)
@@ -141,9 +156,10 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
 @plain_kernel
 def _forward(
     values: np.ndarray,
+    origins: np.ndarray,
     frames: np.ndarray,
     offsets: np.ndarray,
-    pixels: np.ndarray,
+    n_first: int,
     weights: np.ndarray,
     shapes: np.ndarray,
     places: np.ndarray,
@@ -152,15 +168,16 @@ def _forward(
 ) -> None:
     """Each sum is taken in one order, so a pixel's result does not depend on the others."""
     outputs, inputs = units[: len(units) // 2], units[len(units) // 2 :]
-    for start in range(0, len(pixels), _BLOCK):
-        count, at = min(_BLOCK, len(pixels) - start), 0
+    for start in range(0, len(out), _BLOCK):
+        count, at = min(_BLOCK, len(out) - start), 0
         for i in range(_BLOCK):
-            places[0, i] = pixel = pixels[np.uint64(start + min(i, count - 1))]
-            places[1, i] = frames[np.uint64(pixel)]
+            sample = np.uint64(start + min(i, count - 1))
+            places[0, i], places[1, i] = origins[0, sample], origins[1, sample]
+            places[2, i] = frames[sample]
         for depth in range(len(shapes)):
             height, width = shapes[depth, 0], shapes[depth, 1]
             floor = np.float32(0 if depth < len(shapes) - 1 else -_MOST_ODDS)
-            layer = weights[at:], height, width, floor
+            layer = weights[at:], height, width, floor, height - 1 if depth else n_first
             if depth:
                 _weigh(inputs, places, None, layer, outputs)
             else:

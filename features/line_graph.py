@@ -36,7 +36,11 @@ class LineGraph:
         in_a_row = np.empty(count, bool)
         _link(self.pixels, around, self.index, self.starts, neighbours, in_a_row)
         self.neighbours = neighbours[: self.starts[-1]]
-        self._breaks = np.flatnonzero(~in_a_row).astype(np.uint32)
+        # The links of the points that are not in a row, as one list: a loop over each is slow.
+        degree, breaks = np.diff(self.starts), np.flatnonzero(~in_a_row).astype(np.uint32)
+        targets = np.repeat(breaks, degree[breaks])
+        sources = self.neighbours[np.repeat(~in_a_row, degree)]
+        self._breaks = breaks, targets, sources, 1 / (degree + 1).astype(np.float32)
 
     def smooth(self, values: np.ndarray, passes: int) -> np.ndarray:
         """Average each point's values with its neighbours'. Six passes make a sigma of 2 points.
@@ -45,7 +49,7 @@ class LineGraph:
         """
         series = np.array(values, np.float32, order="C", ndmin=2)
         before = np.empty(len(self.pixels), np.float32)
-        _average(series, self.starts, self.neighbours, self._breaks, passes, before)
+        _average(series, *self._breaks, passes, before)
         return series.reshape(values.shape)
 
     def piece_sums(self, values: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -103,9 +107,10 @@ def _link(
 @plain_kernel
 def _average(
     series: np.ndarray,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
     breaks: np.ndarray,
+    targets: np.ndarray,
+    sources: np.ndarray,
+    shares: np.ndarray,
     passes: int,
     before: np.ndarray,
 ) -> None:
@@ -116,12 +121,11 @@ def _average(
             for i in range(len(values)):
                 before[i] = values[i]
             for i in range(len(values) - 2):
-                values[i + 1] = (before[i] + before[i + 1] + before[i + 2]) / np.float32(3)
+                values[i + 1] = (before[i] + before[i + 1] + before[i + 2]) * np.float32(1 / 3)
             for point in breaks:
-                total, first, last = before[point], starts[point], starts[point + 1]
-                for link in range(first, last):
-                    total += before[neighbours[link]]
-                values[point] = total / np.float32(last - first + 1)
+                values[point] = before[point] * shares[point]
+            for link in range(len(targets)):
+                values[targets[link]] += before[sources[link]] * shares[targets[link]]
 
 
 @plain_kernel

@@ -7,15 +7,17 @@ so far, wherever there may be a vessel. Every stage's probability is a feature o
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from .forward_pass import CACHE_LINE, ForwardPass
+from .forward_pass import CACHE_LINE, ForwardPass, Places
 from .jit import plain_kernel
-from .steered import BELIEF, BELIEF_1, MARGIN, PLANES, SteeredImage, turn_taps
+from .steered import BELIEF, BELIEF_1, COARSE, MARGIN, PLANES, SteeredImage, turn_taps
 
 _DOUBT = 0.065  # a later stage skips pixels whose surroundings are less probable than this
-_SETTLED = 0.04  # the third also skips those that the second put this near to 0 or 1
+_SETTLED = 0.05  # the third also skips those that the second put this near to 0 or 1
 _BAND = 50_000  # pixels of the image to a task: their planes then fit in the cache
 
 
@@ -44,7 +46,8 @@ class Perceptron:
         """The probabilities of some samples, given as float32 of shape (inputs, samples)."""
         count = columns.shape[1]
         offsets = count * np.arange(self.n_inputs, dtype=np.int32)[None]
-        return self.forward(columns.ravel(), np.zeros(count, np.uint8), offsets, np.arange(count))
+        origins, frames = np.tile(np.arange(count), (2, 1)), np.zeros(count, np.uint8)
+        return self.forward(columns.ravel(), Places(origins, frames, offsets, self.n_inputs))
 
     @cached_property
     def forward(self) -> ForwardPass:
@@ -53,35 +56,44 @@ class Perceptron:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Taps of shape (n, 3), and the layers of the perceptron that weighs them."""
+    """Taps of shape (n, 3), and the layers of the perceptron that weighs them.
+
+    One that `is_sparse` looks only at the black squares of a chessboard, and interpolates the rest.
+    """
 
     taps: np.ndarray
     layers: tuple[np.ndarray, ...]
+    is_sparse: bool = False
 
     def __post_init__(self) -> None:
         _check_matrix(self.taps)
         plane, across, along = self.taps.T
         if not np.isin(plane, range(PLANES)).all() or np.hypot(across, along).max() > MARGIN - 2:
             raise ValueError("a tap lies outside the image")
-        if self.perceptron.n_inputs != len(self.taps):
+        if Perceptron(self.layers).n_inputs != len(self.taps):
             raise ValueError("a filter's layers do not fit together")
 
     @cached_property
-    def perceptron(self) -> Perceptron:
-        return Perceptron(self.layers)
-
-    @cached_property
-    def turned_taps(self) -> np.ndarray:
-        return turn_taps(self.taps)
-
-    @cached_property
-    def planes_used(self) -> np.ndarray:
-        return np.unique(self.turned_taps[0])
+    def _arranged(self) -> "_Arranged":
+        is_coarse = np.isin(self.taps[:, 0], COARSE)
+        order = np.argsort(is_coarse, kind="stable")
+        forward = ForwardPass((self.layers[0][np.r_[0, order + 1]], *self.layers[1:]))
+        turned = turn_taps(self.taps[order])
+        return _Arranged(forward, turned, int((~is_coarse).sum()), np.setdiff1d(turned[0], COARSE))
 
     @property
     def needs_belief(self) -> bool:
         """Whether it reads an earlier stage's answer."""
         return bool((self.taps[:, 0] >= BELIEF).any())
+
+
+class _Arranged(NamedTuple):
+    """A stage, with the taps of the coarse planes last."""
+
+    forward: ForwardPass
+    turned_taps: np.ndarray
+    n_fine: int
+    fine_planes: np.ndarray
 
 
 def _check_matrix(array: np.ndarray) -> None:
@@ -103,59 +115,98 @@ def run_cascade(
     `inside` must be False within MARGIN of the edge.
     """
     for index, stage in enumerate(stages):
-        out[index] = out[index - 1] if index else 0
-        is_open = open_pixels(steered, inside, out[index] if index else None, index > 1)
-        apply_stage(stage, steered, is_open, out[index], parallel_map)
+        if index:
+            steered.believe(out[index - 1])
+        apply_stage(stage, steered, inside, index, out[index], parallel_map)
 
 
-def open_pixels(
-    steered: SteeredImage, inside: np.ndarray, belief: np.ndarray | None, skips_sure: bool = False
-) -> np.ndarray:
-    """Tell `steered` the answer so far, if any; return the mask of what needs another look.
-
-    With `skips_sure`, pixels whose answer is nearly 0 or 1 need none.
-    """
-    if belief is not None:
-        steered.believe(belief)
-        inside = inside & (steered.planes[BELIEF_1] > _DOUBT)
-        if skips_sure:
-            inside &= (belief > _SETTLED) & (belief < 1 - _SETTLED)
-    return inside
+def open_pixels(steered: SteeredImage, inside: np.ndarray, index: int) -> np.ndarray:
+    """The flat indices at which a stage may look, once `steered` believes the one before it."""
+    origins, frames = _select(steered, inside, index, False, 0, len(inside))
+    return origins[0, : len(frames)]
 
 
 def apply_stage(
     stage: Stage,
     steered: SteeredImage,
-    is_open: np.ndarray,
+    inside: np.ndarray,
+    index: int,
     out: np.ndarray,
     parallel_map: Callable[..., Iterable] = map,
 ) -> None:
-    """Write the stage's probability into the map `out`, where `is_open`."""
-    source = steered.planes.ravel(), steered.frames.ravel(), steered.offsets(stage.turned_taps)
+    """Fill the map `out`. Where the stage does not look, the answer so far stands."""
+    forward, turned_taps, n_fine, fine_planes = stage._arranged
+    offsets, starts, width = steered.offsets(turned_taps), steered.starts[fine_planes], len(out[0])
+    is_sparse, halo = stage.is_sparse, MARGIN // 2 * width
 
-    planes, used = steered.planes.reshape(PLANES, -1), stage.planes_used
-    halo = MARGIN // 2 * out.shape[1]
+    def apply(rows: tuple[int, int]) -> None:
+        top, bottom = rows
+        out[top:bottom] = steered.planes[BELIEF][top:bottom] if index else 0
+        origins, frames = _select(steered, inside, index, is_sparse, top, bottom)
+        if len(pixels := origins[0, : len(frames)]):
+            _fetch(steered.values, starts, pixels[0] - halo, pixels[-1] + halo)
+            out.ravel()[pixels] = forward(steered.values, Places(origins, frames, offsets, n_fine))
 
-    def apply(start: int) -> None:
-        pixels = start + np.flatnonzero(is_open.ravel()[start : start + _BAND])
-        if len(pixels):
-            _fetch(planes, used, max(pixels[0] - halo, 0), min(pixels[-1] + halo, out.size))
-            out.ravel()[pixels] = stage.perceptron.forward(*source, pixels)
-
-    list(parallel_map(apply, range(0, out.size, _BAND)))
+    count = 2 * -(-out.size // (2 * _BAND))
+    list(parallel_map(apply, pairwise(len(out) * band // count for band in range(count + 1))))
+    if is_sparse:
+        steered.fill_between(out)
 
 
 def sample(taps: np.ndarray, steered: SteeredImage, pixels: np.ndarray) -> np.ndarray:
     """What a stage with these taps sees, with shape (pixels, taps)."""
-    indices = steered.offsets(turn_taps(taps))[steered.frames.ravel()[pixels]] + pixels[:, None]
-    return steered.planes.ravel()[indices]
+    width = steered.frames.shape[1]
+    blocks = pixels // width // 2 * (width // 2) + pixels % width // 2
+    origins = np.where(np.isin(taps[:, 0], COARSE), blocks[:, None], pixels[:, None])
+    return steered.values[
+        origins + steered.offsets(turn_taps(taps))[steered.frames.ravel()[pixels]]
+    ]
+
+
+def _select(
+    steered: SteeredImage, inside: np.ndarray, index: int, is_sparse: bool, top: int, bottom: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The origins and the frames of the open pixels in some rows."""
+    is_open = inside[top:bottom]
+    if index:
+        is_open = is_open & (steered.planes[BELIEF_1][top:bottom] > _DOUBT)
+    if index > 1:
+        belief = steered.planes[BELIEF][top:bottom]
+        is_open &= (belief > _SETTLED) & (belief < 1 - _SETTLED)
+    room = np.count_nonzero(is_open) + 1
+    origins, frames = np.empty((2, room), np.int64), np.empty(room, np.uint8)
+    return origins, frames[: _list(is_open, steered.frames, top, 1 + is_sparse, origins, frames)]
 
 
 @plain_kernel
-def _fetch(planes: np.ndarray, used: np.ndarray, start: int, stop: int) -> np.float32:
+def _list(
+    is_open: np.ndarray,
+    all_frames: np.ndarray,
+    top: int,
+    step: int,
+    origins: np.ndarray,
+    frames: np.ndarray,
+) -> int:
+    """With a `step` of 2, only the black squares of a chessboard. Returns how many."""
+    count, width, pixels = 0, is_open.shape[1], origins[0]
+    for y in range(top, top + len(is_open)):
+        first, row = count, is_open[y - top]
+        for x in range(y % step, width, step):
+            pixels[np.uint64(count)] = x
+            count += row[np.uint64(x)]
+        for i in range(first, count):
+            at = np.uint64(i)
+            frames[at] = all_frames[y, np.uint64(pixels[at])]
+            origins[1, at] = y // 2 * (width // 2) + (pixels[at] >> 1)
+            pixels[at] += y * width
+    return count
+
+
+@plain_kernel
+def _fetch(values: np.ndarray, starts: np.ndarray, first: int, last: int) -> np.float32:
     """Bring a part of some flat planes into the cache. In order, that is many times quicker."""
     total = np.float32(0)
-    for plane in used:
-        for i in range(start, stop, CACHE_LINE):
-            total += planes[plane, np.uint64(i)]
+    for start in starts:
+        for i in range(start + first, start + last, CACHE_LINE):
+            total += values[np.uint64(i)]
     return total

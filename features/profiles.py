@@ -26,12 +26,11 @@ def sample_across(
     return out
 
 
-def half_widths(
-    image: np.ndarray, points: np.ndarray, normals: np.ndarray, peaks: np.ndarray
-) -> np.ndarray:
-    """The mean distance, on the two sides, at which a bright ridge falls to half its peak."""
-    out = np.zeros(len(points), np.float32)
-    _half_widths(image, as_pairs(points), as_pairs(normals), peaks, out)
+def peaks_and_half_widths(image: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """A bright ridge's height, and the mean distance on its two sides at which that is halved."""
+    out = np.zeros((2, len(points)), np.float32)
+    out[0] = sample_across(image, points, normals, np.zeros(1, np.float32))
+    _half_widths(image, as_pairs(points), as_pairs(normals), out[0], out[1])
     return out
 
 

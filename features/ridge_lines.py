@@ -3,6 +3,7 @@
 Positions are complex: row + column × i.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -10,14 +11,17 @@ import numpy as np
 
 from .jit import plain_kernel
 from .line_graph import LineGraph, neighbour_steps
-from .profiles import as_pairs, half_widths, sample_across
+from .profiles import as_pairs, peaks_and_half_widths
+from .steered import halved
 
-_FAINTEST = 0.045  # below this probability, ridges are those of noise
-_FINE, _COARSE = 0.7, 2.0  # sigmas: one keeps hairlines apart, one rounds a wide vessel's flat top
+_FAINTEST = 0.05  # below this probability, ridges are those of noise
+# Sigmas. One keeps hairlines apart. The other, at half size, rounds a wide vessel's flat top.
+_FINE, _COARSE = 0.7, 0.8
 _LEAST_CURVATURE = 0.012  # relative to the height; flatter ridges are shoulders of a wider one
+_PLATEAU = 1.95  # of a height of 2: the top of a very wide vessel is flat, but is its crest
 _SURE, _FILLED = 0.5, 0.8  # a dip under the first, within a vessel, is raised to the second
 _SHORTEST = 4  # pixels that a branch must reach beyond its parent's edge
-_SPARE = 2.0  # pixels beyond a vessel's half-width that may still belong to it
+_SPARE = 1.7  # pixels beyond a vessel's half-width that may still belong to it
 _STEPS = np.array([[(0, 1), (1, 0), (0, -1), (-1, 0)], [(1, 1), (1, -1), (-1, 1), (-1, -1)]])
 
 
@@ -58,7 +62,9 @@ class RidgeLines:
         return pixels[:count], owners[:count]
 
 
-def find_ridge_lines(evidence: np.ndarray, inside: np.ndarray) -> RidgeLines:
+def find_ridge_lines(
+    evidence: np.ndarray, inside: np.ndarray, parallel_map: Callable[..., Iterable] = map
+) -> RidgeLines:
     """From an (H, W) float32 map of probabilities. `inside` must be False along its edge."""
     fine = cv2.GaussianBlur(evidence, (5, 5), _FINE)
     region, width = (fine > _FAINTEST) & inside, inside.shape[1]
@@ -66,22 +72,50 @@ def find_ridge_lines(evidence: np.ndarray, inside: np.ndarray) -> RidgeLines:
     evidence, lines = evidence.copy(), region.ravel().copy()
     room = np.zeros(len(lines), np.uint8), np.empty_like(pixels)
     _fill_dips(evidence.ravel(), fine.ravel(), lines, pixels, around, *room)
-    height = cv2.add(fine, cv2.GaussianBlur(evidence, (11, 11), _COARSE), fine).ravel()
+    coarse = cv2.resize(cv2.GaussianBlur(halved(fine), (5, 5), _COARSE), fine.shape[::-1])
+    height = cv2.add(fine, coarse, fine).ravel()
 
-    is_crest = _find_crests(height, width, pixels)[0]
-    order = np.argsort((height[pixels] * 30_000).astype(np.uint16), kind="stable")
-    lowest_first = pixels[order]
-    _peel(lines, lowest_first.compress(~is_crest[order]), width, _CAN_GO[0])  # down to the crests
-    _peel(lines, lowest_first.compress(lines[lowest_first]), width, _CAN_GO[1])  # and to lines
-    graph = LineGraph(pixels.compress(lines[pixels]), inside.shape)
+    graph = LineGraph(_peel_to_lines(lines, pixels, height, width, parallel_map), inside.shape)
 
     _, steps, axes = _find_crests(height, width, graph.pixels)
     points = _as_complex(*graph.smooth(steps + np.divmod(graph.pixels, width), 1))
     angles = np.arctan2(*graph.smooth(axes, 2)[::-1]) / 2
     normals = _as_complex(np.cos(angles), np.sin(angles))
-    peaks = sample_across(evidence, points, normals, np.zeros(1, np.float32))[0]
-    widths = graph.smooth(half_widths(evidence, points, normals, peaks), 4)
-    return RidgeLines(evidence, region, graph, points, normals, peaks, widths)
+
+    def measure(part: slice) -> np.ndarray:
+        return peaks_and_half_widths(evidence, points[part], normals[part])
+
+    middle = len(points) // 2
+    peaks, widths = np.hstack(list(parallel_map(measure, np.s_[:middle, middle:])))
+    return RidgeLines(evidence, region, graph, points, normals, peaks, graph.smooth(widths, 4))
+
+
+def _peel_to_lines(
+    mask: np.ndarray,
+    pixels: np.ndarray,
+    height: np.ndarray,
+    width: int,
+    parallel_map: Callable[..., Iterable],
+) -> np.ndarray:
+    """Take the pixels of a flat mask, the lowest first: down to the crests, and then to lines."""
+
+    def peel(some: np.ndarray, is_slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort((height[some] * 30_000).astype(np.uint16), kind="stable")
+        lowest_first, is_slope = some[order], is_slope[order]
+        _peel(mask, lowest_first.compress(is_slope), width, _CAN_GO[0])
+        stays = np.flatnonzero(mask[lowest_first])
+        return lowest_first[stays], is_slope[stays]
+
+    def with_slopes(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return some, ~_find_crests(height, width, some)[0]
+
+    # One row parts the halves, so that they can be peeled at once.
+    seam = int(pixels[len(pixels) // 2]) // width * width if len(pixels) else 0
+    upper, between, lower = np.split(pixels, pixels.searchsorted([seam, seam + width]))
+    halves = parallel_map(lambda half: peel(*with_slopes(half)), (upper, lower))
+    left = peel(*map(np.concatenate, zip(*halves, with_slopes(between), strict=True)))[0]
+    _peel(mask, left.copy(), width, _CAN_GO[1])
+    return np.sort(left.compress(mask[left]))
 
 
 def _as_complex(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -137,7 +171,9 @@ def _fill_dips(
         for i in range(count):
             seen[dip[i]] = 2
             if not is_open:
-                evidence[dip[i]] = fine[dip[i]] = _FILLED
+                evidence[dip[i]] = _FILLED
+                for side in range(8):  # its shoulders too, or each would part two more crests
+                    fine[dip[i] + around[side]] = fine[dip[i]] = 1
 
 
 def _find_crests(height: np.ndarray, width: int, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -177,7 +213,7 @@ def _fit_parabolas(
         y, x = (dy * (spread + half) - dx * xy) * gain, (dx * (spread - half) - dy * xy) * gain
         is_ridge = (xx + yy < 0) & (curvature >= np.float32(_LEAST_CURVATURE) * centre)
         reach = max(abs(y), abs(x))
-        is_crest[i] = is_ridge & (reach <= np.float32(0.6))
+        is_crest[i] = is_ridge & (reach <= np.float32(0.6)) | (centre > np.float32(_PLATEAU))
         is_near = np.float32(is_ridge & (reach < np.float32(0.9)))
         steps[0, i], steps[1, i], axes[0, i], axes[1, i] = y * is_near, x * is_near, half, -xy
 

@@ -18,6 +18,9 @@ MID_GREY, CONTRAST = 128.0, 16.0  # a normalised image's background, and its uni
 SHARP = 0
 BLUR_1, BLUR_2, BLUR_4, NOISE, CLUTTER, SUPPORT, BELIEF, BELIEF_1, BELIEF_4 = range(4, 13)
 PLANES = 13
+# These are so smooth that they are kept at half size, which keeps the others in the cache.
+COARSE = (BLUR_4, NOISE, CLUTTER, SUPPORT, BELIEF_4)
+_IS_COARSE = np.isin(range(PLANES), COARSE)
 
 _ANGLES = 64
 _COSINES, _SINES = (
@@ -30,52 +33,69 @@ class SteeredImage:
 
     Parameters
     ----------
-    image, support : (H, W) ndarray of float32
-        Grey levels, and a map that falls from 1 to 0 at the rim of the field of view.
+    image : (H, W) ndarray of float32
+        Grey levels.
+    support : (H // 2, W // 2) ndarray of float32
+        A map that falls from 1 to 0 at the rim of the field of view.
     parallel_map : callable
         Works like `map`.
+
+    Attributes
+    ----------
+    values : ndarray of float32
+        All the `planes`, one after another, from their `starts`.
     """
 
     def __init__(
         self, image: np.ndarray, support: np.ndarray, parallel_map: Callable[..., Iterable] = map
     ) -> None:
-        self.planes = planes = np.empty((PLANES, *image.shape), np.float32)
-        self.frames = np.empty(image.shape, np.uint8)
-        self._parallel_map = parallel_map
-        cv2.addWeighted(image, -1 / CONTRAST, image, 0, MID_GREY / CONTRAST, planes[SHARP])
-        sharp = planes[SHARP]
+        shapes = np.where(_IS_COARSE[:, None], support.shape, image.shape)
+        sizes = shapes.prod(axis=1)
+        self.values, self.starts = np.empty(sizes.sum(), np.float32), sizes.cumsum() - sizes
+        self.planes = planes = [
+            self.values[start : start + height * width].reshape(height, width)
+            for start, (height, width) in zip(self.starts.tolist(), shapes.tolist(), strict=True)
+        ]
+        self.frames: np.ndarray = np.empty(image.shape, np.uint8)
+        self._widths, self._parallel_map = shapes[:, 1], parallel_map
+        sharp = cv2.addWeighted(image, -1 / CONTRAST, image, 0, MID_GREY / CONTRAST, planes[SHARP])
 
         def fill_planes() -> None:
-            planes[SUPPORT] = support
+            planes[SUPPORT][:] = support
             _shift_by_halves(sharp, planes[SHARP + 1], planes[SHARP + 2], planes[SHARP + 3])
             _blur(sharp, 2, planes[BLUR_2])
-            wide_blur(sharp, 4, planes[BLUR_4])
 
-        def fill_detail(plane: int, fine: int, coarse: int, sigma: float) -> None:
-            wide_blur(
-                cv2.absdiff(planes[fine], planes[coarse], planes[plane]), sigma, planes[plane]
+        # Until there are beliefs, their planes serve as scratch.
+        def fill_noise() -> None:
+            wide_blur(cv2.absdiff(sharp, planes[BLUR_1], planes[BELIEF]), 4, planes[NOISE])
+
+        def fill_clutter() -> None:
+            wide = cv2.resize(
+                wide_blur(sharp, 4, planes[BLUR_4]), image.shape[::-1], planes[BELIEF_1]
             )
+            wide_blur(cv2.absdiff(planes[BLUR_1], wide, wide), 8, planes[CLUTTER])
 
         self._run(lambda: self._turn(_blur(sharp, 1, planes[BLUR_1])), fill_planes)
-        self._run(
-            lambda: fill_detail(NOISE, SHARP, BLUR_1, 4),
-            lambda: fill_detail(CLUTTER, BLUR_1, BLUR_4, 8),
-        )
+        self._run(fill_clutter, fill_noise)
 
     def believe(self, probability: np.ndarray) -> None:
         """Make a probability map the BELIEF planes, and turn the frames to its vessels."""
         planes = self.planes
 
         def fill_planes() -> None:
-            planes[BELIEF] = probability
+            planes[BELIEF][:] = probability
             wide_blur(probability, 4, planes[BELIEF_4])
 
         self._run(lambda: self._turn(_blur(probability, 1, planes[BELIEF_1])), fill_planes)
 
+    def fill_between(self, image: np.ndarray) -> None:
+        """In place: interpolate the white squares of a chessboard, along the vessels."""
+        _fill_between(image, self.frames)
+
     def offsets(self, turned_taps: np.ndarray) -> np.ndarray:
-        """For each frame and tap, the distance in the flat planes from a pixel to its sample."""
-        (plane, y, x), (_, height, width) = turned_taps, self.planes.shape
-        return (plane * height + y) * width + x
+        """For each frame and tap, the index in `values` of what the first pixel would sample."""
+        plane, y, x = turned_taps
+        return (self.starts[plane] + y * self._widths[plane] + x).astype(np.int32)
 
     def _run(self, *tasks: Callable[[], None]) -> None:
         list(self._parallel_map(lambda task: task(), tasks))
@@ -96,9 +116,9 @@ def turn_taps(taps: np.ndarray) -> np.ndarray:
     along = along * np.repeat([1, -1], _ANGLES)[:, None]
     x = across * np.cos(angle) - along * np.sin(angle)
     y = across * np.sin(angle) + along * np.cos(angle)
-    parts = np.where(plane == SHARP, 2, 1)
-    x, half_x = np.divmod(np.rint(x * parts), parts)
-    y, half_y = np.divmod(np.rint(y * parts), parts)
+    parts, step = np.where(plane == SHARP, 2, 1), np.where(np.isin(plane, COARSE), 2, 1)
+    x, half_x = np.divmod(np.rint(x * parts / step), parts)
+    y, half_y = np.divmod(np.rint(y * parts / step), parts)
     return np.array([plane + half_x + 2 * half_y, y, x], np.int32)
 
 
@@ -107,13 +127,20 @@ def _blur(image: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.
     return cv2.GaussianBlur(image, (side, side), sigma, out)
 
 
+def halved(image: np.ndarray) -> np.ndarray:
+    """The mean of each 2×2 block."""
+    return cv2.resize(image, [max(1, side // 2) for side in image.shape[::-1]])
+
+
 def wide_blur(image: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.ndarray:
-    """A Gaussian blur of sigma 4 or more, taken at a fraction of the size for speed."""
+    """A Gaussian blur of sigma 2 or more, taken at a fraction of the size for speed.
+
+    `out` may be smaller than the image.
+    """
     small = image
     while sigma >= 2 and min(small.shape) > 1:
-        size = (small.shape[1] // 2, small.shape[0] // 2)
-        small, sigma = cv2.resize(small, size), sigma / 2
-    return cv2.resize(_blur(small, sigma), image.shape[::-1], out)
+        small, sigma = halved(small), sigma / 2
+    return cv2.resize(_blur(small, sigma), (image if out is None else out).shape[::-1], out)
 
 
 @plain_kernel
@@ -162,3 +189,19 @@ def _face_uphill(
                 mirrored = (dy * row_cos[block] - dx * row_sin[block] < 0) != backwards
                 angle = (np.int32(row_axes[block]) + backwards * (_ANGLES // 2)) & (_ANGLES - 1)
                 out[x] = angle + mirrored * _ANGLES
+
+
+@plain_kernel
+def _fill_between(image: np.ndarray, frames: np.ndarray) -> None:
+    for y in range(2, len(image) - 2):
+        first = 3 - y % 2
+        above, row, below = image[y - 1, first:], image[y, first - 1 :], image[y + 1, first:]
+        own = frames[y, first:]
+        for i in range((len(above) - 1) // 2):
+            x, one = np.uint64(2 * i), np.uint64(1)
+            # 1 where the vessel runs up and down, and 0 where it runs from side to side.
+            upright = abs(
+                np.float32(own[x] & (_ANGLES // 2 - 1)) * np.float32(4 / _ANGLES) - np.float32(1)
+            )
+            level = (row[x] + row[x + one + one]) * np.float32(0.5)
+            row[x + one] = level + upright * ((above[x] + below[x]) * np.float32(0.5) - level)

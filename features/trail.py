@@ -35,10 +35,8 @@ _MEMORY = 0.8  # of the vessel behind, from one pixel to the next
 _SURE, _FORGIVING = 0.7, 0.96  # doubt mounts under this probability, and fades by this factor
 
 
-class Trail:
-    """Each point inherits its state from the surest neighbour that has been judged."""
-
-    n_features = len(NAMES)
+class LineTraits:
+    """What each point of some ridge lines is like, whatever growth makes of it."""
 
     def __init__(self, lines: RidgeLines, image: np.ndarray) -> None:
         grey = sample_across(image, lines.points, lines.normals, _BANKS)
@@ -47,14 +45,22 @@ class Trail:
         evidence = lines.smooth(lines.evidence, 4)
         piece = np.minimum(lines.graph.piece_sums(lines.evidence, evidence > _UNBROKEN), _TRUNK)
         sharpness = near / (np.maximum(far, 0) + np.float32(2))
-        self.is_trunk = piece == _TRUNK
-        self._graph = lines.graph
         columns = evidence, lines.smooth(evidence, 20), piece, lines.half_widths, near, far
-        self._static = np.stack([*columns, sharpness, lighter], axis=1)
+        self.lines, self.is_trunk = lines, piece == _TRUNK
+        self.values = np.stack([*columns, sharpness, lighter], axis=1)
+        self.axes = as_pairs(lines.normals**2)
+
+
+class Trail:
+    """Each point inherits its state from the surest neighbour that has been judged."""
+
+    n_features = len(NAMES)
+
+    def __init__(self, traits: LineTraits) -> None:
+        self._graph, self._static, self._axes = traits.lines.graph, traits.values, traits.axes
         # After each point: joined, confidence, doubt, half-width, and the two parts of its axis.
-        self._states = np.full((len(evidence), 6), -1, np.float32)
-        self._axes = as_pairs(lines.normals**2)
-        self._parents = np.full(len(evidence), -1, np.int32)
+        self._states = np.full((len(traits.values), 6), -1, np.float32)
+        self._parents = np.full(len(traits.values), -1, np.int32)
         self._judged: list[np.ndarray] = []
 
     def read(self, pixels: np.ndarray, out: np.ndarray) -> None:

@@ -100,7 +100,8 @@ def _arrays(
         for name, value in asdict(model.settings).items()
         if value != _FORMAT_1_SETTINGS.get(name)
     }
-    is_format_2 = vein or model.usual_signs or settings.keys() & _FORMAT_1_SETTINGS
+    sparse = [i for i, stage in enumerate(model.stages) if stage.is_sparse]
+    is_format_2 = vein or sparse or model.usual_signs or settings.keys() & _FORMAT_1_SETTINGS
     header = {
         "format_version": 2 if is_format_2 else 1,
         "settings": settings,
@@ -109,6 +110,8 @@ def _arrays(
         "camera": model.camera,
         "training_images": training_images,
     }
+    if sparse:
+        header["sparse_stages"] = sparse
     if model.usual_signs:
         header["usual_signs"] = model.usual_signs
     edge_layers = model.edge_filter.layers if model.edge_filter else ()
@@ -142,7 +145,11 @@ def _unpack(archive: zipfile.ZipFile) -> tuple[FittedParts, Digests, Perceptron 
     model = FittedParts(
         settings=Settings(**_FORMAT_1_SETTINGS | header["settings"]),
         stages=tuple(
-            Stage(array(f"stage_{i}_taps"), tuple(array(f"stage_{i}_layer_{j}") for j in range(n)))
+            Stage(
+                array(f"stage_{i}_taps"),
+                tuple(array(f"stage_{i}_layer_{j}") for j in range(n)),
+                i in header.get("sparse_stages", ()),
+            )
             for i, n in enumerate(header["stage_layers"])
         ),
         bank=tuple(name for name in names if name in FEATURES),

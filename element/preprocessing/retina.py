@@ -1,6 +1,6 @@
 """Look at an image before any work on it: channel, field of view, marks, polarity and scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from element.errors import InputError
 from element.features.jit import plain_kernel
 from element.inputs.checks import check_same_size
-from element.inputs.images import as_image, green_channel
+from element.inputs.images import green_channel
 from element.inputs.masks import as_mask
 from element.preprocessing.fov import find_fov
 from element.preprocessing.marks import find_marks, paint_out
+from element.preprocessing.orientation import Turn, find_turn
 from element.preprocessing.ridges import Polarity, RidgeEstimate, estimate_polarity_and_width
 from element.preprocessing.rim import Window, window_around
 from element.preprocessing.seams import level_seams
@@ -40,23 +41,42 @@ class RetinalImage:
         whole[self.window] = mask
         return whole
 
+    def turned(self, turn: Turn) -> "RetinalImage":
+        window = turn.window(self.window, self.fov.shape)
+        return replace(self, grey=turn.apply(self.grey), fov=turn.apply(self.fov), window=window)
+
+
+def inspect_upright(
+    image: np.ndarray,
+    fov: ArrayLike | None,
+    polarity: str,
+    vessel_width: float | None,
+    parallel_map: ParallelMap = map,
+) -> tuple[Turn, np.ndarray, RetinalImage]:
+    """The turn that a validated image needs; then the image, and its retina, so turned."""
+    turn = find_turn(image)
+    if fov is not None:
+        fov = as_mask(fov)
+        check_same_size("field of view", fov, "image", image)
+        fov = turn.apply(fov)
+    image = turn.apply(image)
+    return turn, image, inspect_image(image, fov, polarity, vessel_width, parallel_map)
+
 
 def inspect_image(
-    image: ArrayLike,
-    fov: ArrayLike | None = None,
+    image: np.ndarray,
+    fov: np.ndarray | None = None,
     polarity: str = "auto",
     vessel_width: float | None = None,
     parallel_map: ParallelMap = map,
 ) -> RetinalImage:
-    """Validate an image and work out whatever the caller has not given."""
+    """Work out whatever the caller has not given."""
     choices: dict[str, Polarity | None] = {"auto": None, "dark": "dark", "bright": "bright"}
     if polarity not in choices:
         raise InputError(f"the polarity must be auto, dark or bright, not {polarity!r}")
     if vessel_width is not None and not 1 <= vessel_width <= 1000:
         raise InputError(f"the vessel width must be from 1 to 1000 pixels, not {vessel_width}")
-    image = as_image(image)
-    fov = find_fov(image) if fov is None else as_mask(fov)
-    check_same_size("field of view", fov, "image", image)
+    fov = find_fov(image) if fov is None else fov
     left, top, width, height = cv2.boundingRect(fov.view(np.uint8))
     if not width:
         raise InputError("the field of view is empty: its mask must be white on the retina")

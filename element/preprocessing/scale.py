@@ -1,5 +1,6 @@
 """Choose the scale at which to work on an image, and resample to it and back."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,10 +16,11 @@ _CLOSE_ENOUGH = (0.8, 1.7)  # resampling by these factors blurs more than it hel
 _PIXEL_BLUR = 1.1  # taken from a measured width in quadrature; it keeps resized copies most alike
 # A fine image has detail to keep: from this vessel width on, the working width grows with this
 # power of it. More would make measures depend on the image's size.
-_FINE_WIDTH, _GENEROSITY = 6, 0.11
+_FINE_WIDTH, _GENEROSITY = 4.6, 0.16
+_STEPS_PER_OCTAVE = 32  # too small to show in a measure, but a shifted copy gets the same grid
 # At the usual scale, the capillaries that fill an OCT angiogram would pass for vessels. Its texture
 # is from 0.045 to 0.09, and that of a fluorescein angiogram about 0.025.
-_BED_TEXTURE, _BED_ZOOM, _TEXTURE_WIDTH = (0.03, 0.045), 0.63, 3.5
+_BED_TEXTURE, _BED_ZOOM, _TEXTURE_WIDTH = (0.03, 0.045), 0.7, 3.5
 
 
 class ImageScale(NamedTuple):
@@ -59,7 +61,7 @@ def working_width(camera: ImageScale) -> float:
 def working_zoom(retina: RetinalImage, width: float, camera: ImageScale | None) -> float:
     """The factor that makes the main vessels about `width` pixels wide; 0 asks for no resampling.
 
-    It has no steps, which would be steps in every measure, except that all the images of a
+    It has no large steps, which would be steps in every measure, except that all the images of a
     model's own camera get the same factor.
     """
     largest = (_MAX_WORKING_PIXELS / retina.grey.size) ** 0.5
@@ -68,7 +70,8 @@ def working_zoom(retina: RetinalImage, width: float, camera: ImageScale | None) 
     seen = ImageScale.of(retina)
     if camera is None:
         sharp = max(seen.vessel_width**2 - _PIXEL_BLUR**2, seen.vessel_width**2 / 2) ** 0.5
-        zoom = width / sharp * float(np.clip(sharp / _FINE_WIDTH, 1, 4)) ** _GENEROSITY
+        zoom = width / sharp * float(np.clip(sharp / _FINE_WIDTH, 1, 5)) ** _GENEROSITY
+        zoom = 2 ** (round(_STEPS_PER_OCTAVE * math.log2(zoom)) / _STEPS_PER_OCTAVE)
     else:
         zoom = width / (seen.vessel_width if retina.width_is_given else camera.expected_width(seen))
     if camera is not None and camera.matches(seen):

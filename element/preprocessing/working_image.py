@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from element.features.jit import plain_kernel
-from element.features.steered import CONTRAST, MARGIN, MID_GREY, wide_blur
+from element.features.steered import CONTRAST, MARGIN, MID_GREY, halved, wide_blur
 from element.preprocessing.retina import RetinalImage
 from element.preprocessing.scale import resample, resample_mask
 from element.runtime.threads import ParallelMap, together
@@ -17,6 +17,8 @@ UNPADDED = np.s_[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 _LIGHTING_SIGMA = 16
 _CONTRAST_SIGMA = 24
+_LEVEL_ROWS = 100  # from which the mean grey is taken
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class WorkingImage(NamedTuple):
@@ -24,7 +26,7 @@ class WorkingImage(NamedTuple):
 
     image: np.ndarray  # float32 grey levels from 0 to 255, with dark vessels
     inside: np.ndarray  # the field of view; False in the margin
-    support: np.ndarray  # falls from 1 to 0 where the image is painted over
+    support: np.ndarray  # at half size; it falls from 1 to 0 where the image is painted over
     diagonal: float  # of the whole image, of which training may use a part
 
 
@@ -41,75 +43,95 @@ def make_working_image(
     `distort` lets training alter the detail (the image less its lighting, with vessels
     positive), given that and the weight of each pixel, before its contrast is normalised.
     """
-    grey, (inside, core, weight, support, rim) = together(
+    source, fov = retina.grey[part], retina.fov[retina.window][part]
+    grey, core = together(
         parallel_map,
-        partial(resample, retina.grey[part], zoom),
-        partial(_find_core, retina.fov[retina.window][part], zoom),
+        partial(_resampled, source, fov, zoom, normalise),
+        partial(_find_core, fov, zoom),
     )
-    if normalise:  # logarithms turn uneven lighting into an offset
-        floor = 0.1 * cv2.mean(grey, core)[0] + 1e-6
-        grey = np.maximum(grey, 0)
-        np.log(np.add(grey, np.float32(floor), out=grey), out=grey)
-    lighting = _local_mean(grey, weight, _LIGHTING_SIGMA)
-    detail = lighting - grey
+    # Whatever is smooth is worked out at half size.
+    size = grey.shape[::-1]
+    lighting = cv2.resize(
+        _local_mean(_half_within(grey, core.mask), core.share, _LIGHTING_SIGMA), size
+    )
+    detail = cv2.subtract(lighting, grey, grey)
     if distort is not None:
-        detail = distort(detail, weight)
+        detail = distort(detail, core.mask.astype(np.float32))
 
     # Outside the core, carry on what lies just inside it, so that the rim is no edge.
-    outside = wide_blur(detail * weight, rim)
-    _paint_over(detail.ravel(), core.ravel(), outside.ravel(), support.ravel())
-    image = _even_contrast(detail, weight) if normalise else np.clip(lighting - detail, 0, 255)
+    outside = wide_blur(_half_within(detail, core.mask), core.rim / 2) / (core.support + 0.02)
+    detail = cv2.copyTo(
+        detail, core.mask, cv2.resize(outside, size, lighting if normalise else None)
+    )
+    image = _even_contrast(detail, core.share) if normalise else np.clip(lighting - detail, 0, 255)
+    support = _mirrored(core.support, MARGIN // 2)[: size[1] // 2 + MARGIN, : size[0] // 2 + MARGIN]
     diagonal = zoom * np.hypot(*retina.grey.shape)
-    return WorkingImage(_mirrored(image), inside, _mirrored(support), diagonal)
+    return WorkingImage(_mirrored(image, MARGIN), core.inside, support, diagonal)
 
 
-def _find_core(fov: np.ndarray, zoom: float) -> tuple:
-    """The padded field of view; all but its rim, as uint8, float32 and blurred; the rim's width."""
-    fov = resample_mask(fov, zoom)
-    rim = max(4, min(fov.shape) // 200)
+def _resampled(grey: np.ndarray, fov: np.ndarray, zoom: float, in_logarithms: bool) -> np.ndarray:
+    """Logarithms turn uneven lighting into an offset."""
+    resampled = resample(grey, zoom)
+    if in_logarithms:
+        rows = np.s_[:: 1 + len(grey) // _LEVEL_ROWS]
+        floor = np.float32(0.1 * cv2.mean(grey[rows], fov[rows].view(np.uint8))[0] + 1e-6)
+        cv2.threshold(resampled, 0, 0, cv2.THRESH_TOZERO, resampled)
+        np.log(np.add(resampled, floor, out=resampled), out=resampled)
+    return resampled
+
+
+class _Core(NamedTuple):
+    """The field of view less its rim."""
+
+    mask: np.ndarray  # uint8
+    share: np.ndarray  # of each 2×2 block
+    support: np.ndarray  # the same, blurred
+    rim: int  # its width
+    inside: np.ndarray  # the whole field of view, padded
+
+
+def _find_core(fov: np.ndarray, zoom: float) -> _Core:
+    field = resample_mask(fov, zoom).view(np.uint8)
+    rim = max(4, min(field.shape) // 200)
     radius = (rim + 0.4) * min(max(zoom, 1) ** 3, 2)  # enlarging widens the rim's blur too
-    offsets = np.arange(-int(radius), int(radius) + 1)
-    disc = np.hypot(offsets, offsets[:, None]) <= radius
-    core = cv2.erode(fov.view(np.uint8), disc.view(np.uint8))
-    weight = core.astype(np.float32)
-    return np.pad(fov, MARGIN), core, weight, wide_blur(weight, rim), rim
+    # By an octagon, which is far quicker than by a disc.
+    straight = round(radius * (2**0.5 - 1))
+    core = cv2.erode(field, np.ones((2 * straight + 1,) * 2, np.uint8))
+    cv2.erode(core, _CROSS, core, iterations=int(radius) - straight)
+    share = halved(core * np.uint8(128)) * np.float32(1 / 128)
+    inside = cv2.copyMakeBorder(field, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_CONSTANT).view(
+        bool
+    )
+    return _Core(core, share, wide_blur(share, rim / 2), rim, inside)
 
 
-def _mirrored(image: np.ndarray) -> np.ndarray:
-    return cv2.copyMakeBorder(image, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REFLECT)
+def _mirrored(image: np.ndarray, margin: int) -> np.ndarray:
+    return cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REFLECT)
 
 
-def _halved(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(image, [max(1, side // 2) for side in image.shape[::-1]])
+def _half_within(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return halved(cv2.copyTo(image, mask))
 
 
-def _local_mean(values: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
-    size, total = values.shape[::-1], values * weight
-    while sigma >= 4:
-        total, weight, sigma = _halved(total), _halved(weight), sigma / 2
+def _local_mean(total: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
+    """From values times their weights, at half size; `sigma` is of the full size. It is smaller."""
+    while (sigma := sigma / 2) >= 4:
+        total, weight = halved(total), halved(weight)
     total, weight = (cv2.GaussianBlur(part, (0, 0), sigma) for part in (total, weight))
     overall = total.sum() / (weight.sum() + np.float32(1e-9))
-    return cv2.resize((total + 1e-4 * overall) / (weight + 1e-4), size)
+    return (total + 1e-4 * overall) / (weight + 1e-4)
 
 
 def _even_contrast(detail: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Divide by the contrast at the scale of vessels: half the local one, half the image's."""
-    half, weight = cv2.GaussianBlur(_halved(detail), (3, 3), 0.45), _halved(weight)
-    contrast = cv2.absdiff(half, cv2.GaussianBlur(half, (11, 11), 2))
-    overall = (contrast * weight).sum() / (weight.sum() + 1) + np.float32(1e-6)
-    local = _local_mean(contrast, weight, _CONTRAST_SIGMA / 2)
+    half = cv2.GaussianBlur(halved(detail), (3, 3), 0.45)
+    contrast = cv2.absdiff(half, cv2.GaussianBlur(half, (11, 11), 2), half)
+    contrast *= weight
+    overall = contrast.sum() / (weight.sum() + 1) + np.float32(1e-6)
+    local = _local_mean(contrast, weight, _CONTRAST_SIGMA)
     gain = cv2.resize(1 / (3 * np.sqrt(overall * (local + 0.1 * overall))), detail.shape[::-1])
     _to_grey_levels(detail.ravel(), gain.ravel())
     return detail
-
-
-@plain_kernel
-def _paint_over(
-    detail: np.ndarray, core: np.ndarray, outside: np.ndarray, support: np.ndarray
-) -> None:
-    for i in range(len(detail)):
-        painted = outside[i] / (support[i] + np.float32(0.02))
-        detail[i] = detail[i] if core[i] else painted
 
 
 @plain_kernel

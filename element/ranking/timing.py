@@ -9,7 +9,7 @@ import numpy as np
 from element.features import FEATURES, course
 from element.features.connectivity import Connectivity
 from element.features.perceptrons import Stage
-from element.features.trail import Trail
+from element.features.trail import LineTraits, Trail
 from element.ranking.folds import FoldedImage
 from element.segmentation.feature_maps import feature_maps
 from element.segmentation.growth import Growth, connectivity_radius
@@ -31,8 +31,8 @@ def time_the_rest(
     costs = {"learned": milliseconds(partial(feature_maps, working, stages, ()))}
     if growth.centrelines:
         lines = growth.centrelines.lines
-        start = partial(Trail, lines, working.image)
-        trail, out = start(), np.empty((Trail.n_features, len(lines.pixels)), np.float32)
+        start = partial(LineTraits, lines, working.image)
+        trail, out = Trail(start()), np.empty((Trail.n_features, len(lines.pixels)), np.float32)
 
         def follow() -> None:
             trail.read(lines.pixels, out)

@@ -39,9 +39,10 @@ def _grow_in_bands(
     parts: FittedParts, whole: WorkingImage, parallel_map: ParallelMap
 ) -> np.ndarray:
     """The probabilities. A second whole set of the bank's maps would add much to the memory."""
-    rows, bands = max(256, _BAND_PIXELS // whole.image.shape[1]), []
+    rows, bands = max(256, _BAND_PIXELS // whole.image.shape[1] // 2 * 2), []
     for top in range(0, len(whole.image) - 2 * MARGIN, rows):
-        image, inside, support = (part[top : top + rows + 2 * MARGIN] for part in whole[:3])
+        image, inside = (part[top : top + rows + 2 * MARGIN] for part in whole[:2])
+        support = whole.support[top // 2 :][: len(image) // 2]
         band, settings = WorkingImage(image, inside, support, whole.diagonal), parts.settings
         maps = feature_maps(band, (), parts.bank, parallel_map)
         given = band, maps, find_seeds(band, settings, parallel_map), parts.forest, settings

@@ -11,12 +11,10 @@ from element.features.profiles import as_pairs, edge_features, sample_across
 from element.features.steered import MARGIN
 from element.runtime.threads import ParallelMap
 from element.segmentation.growth import Centrelines
+from element.segmentation.line_profiles import LineProfiles
 
 _THINNEST = 0.4  # half-width in working pixels, and never under half a pixel of the image
-_ACROSS = np.linspace(-1, 1, 7, dtype=np.float32)
-_BANK = 2.0  # working pixels beyond the half-width
 _CLEAR, _DEEP = 0.06, 0.96  # beyond this evidence, a working pixel is wholly out or wholly in
-_FINEST = 2.4  # pixels to a working pixel: beyond it, interpolating places an edge as well
 _CHUNK = 8192  # pixels of the image to a task
 CERTAIN = 255  # in a map of probabilities
 
@@ -31,17 +29,16 @@ class Band(NamedTuple):
 
 
 class Edges:
-    """The pixels beside some centrelines in `grey`, the image that was resampled to find them.
+    """The pixels of the image that lie beside some centrelines."""
 
-    An image that is far finer than the working image is read at a half or a quarter of its size.
-    """
-
-    def __init__(self, centrelines: Centrelines, grey: np.ndarray) -> None:
-        self._centrelines, self._shape, lines = centrelines, grey.shape, centrelines.lines
-        self._sides = np.subtract(lines.relief.shape, 2 * MARGIN)
-        while min(grey.shape / self._sides) > _FINEST:
-            grey = cv2.resize(grey, [side // 2 for side in grey.shape[::-1]])
-        self._grey, self._grey_scale = grey, float(grey.shape[1] / self._sides[1])
+    def __init__(self, centrelines: Centrelines, profiles: LineProfiles) -> None:
+        self._centrelines, lines = centrelines, centrelines.lines
+        self._shape, self._sides, self._placed = (
+            profiles.shape,
+            profiles.working_shape,
+            profiles.placed,
+        )
+        self._grey, self._grey_scale = profiles.grey, profiles.scale
 
         evidence = lines.relief.ravel()[centrelines.pixels]
         self._deep = np.flatnonzero(evidence > _DEEP)
@@ -49,19 +46,17 @@ class Edges:
         # Each row and column of `grey`: its place in the working image, and the reverse.
         self._places = [
             ((np.arange(n) + 0.5) * side / n - 0.5 + MARGIN).astype(np.float32)
-            for n, side in zip(grey.shape, self._sides, strict=True)
+            for n, side in zip(self._grey.shape, self._sides, strict=True)
         ]
         self._starts = [
             np.searchsorted(places, np.arange(side + 2 * MARGIN + 1) - 0.5)
             for places, side in zip(self._places, self._sides, strict=True)
         ]
 
-        steps = lines.normals * ((lines.half_widths + np.float32(_BANK)) * self._grey_scale)
-        profiles = sample_across(grey, self._placed(lines.points, grey.shape), steps, _ACROSS)
-        evidence, spread = lines.smooth(np.stack([lines.evidence, profiles.std(axis=0)]), 4)
+        spread = profiles.spread
         if centrelines.is_vessel.any():  # or noise would be magnified on the faintest lines
             spread = spread + spread[centrelines.is_vessel].mean() / 5
-        traits = evidence, lines.half_widths, profiles.mean(axis=0), 0.5 / (spread + 1e-6)
+        traits = profiles.evidence, lines.half_widths, profiles.level, 0.5 / (spread + 1e-6)
         self._traits = np.stack(traits, axis=1)
 
     def band(self) -> Band:
@@ -87,7 +82,9 @@ class Edges:
             elif edge_filter:
                 values = edge_filter.predict(self.features(band))
             else:
-                values = sample_across(relief, band.at, band.at, _ACROSS[3:4])[0].clip(0, 1)
+                values = sample_across(relief, band.at, band.at, np.zeros(1, np.float32))[0].clip(
+                    0, 1
+                )
             found.ravel()[band.rows * self._grey.shape[1] + band.columns] = values * CERTAIN + 0.5
 
         pairs = 1 + int(len(self._unsure) * self._grey_scale**2) // (2 * _CHUNK)
@@ -101,14 +98,6 @@ class Edges:
         points = as_pairs(self._placed(lines.points, self._shape))
         links = lines.graph.starts, lines.graph.neighbours
         _draw_links(probability, points, self._centrelines.is_vessel, *links, radius)
-
-    def _placed(self, at: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """Places in the working image, as places in a copy of the image that has this shape."""
-        down, across = np.divide(shape, self._sides).astype(np.float32)
-        places = at - np.complex64((MARGIN - 0.5) * (1 + 1j))
-        places.real *= down
-        places.imag *= across
-        return places - np.complex64(0.5 + 0.5j)
 
     def _enlarged(self, chosen: np.ndarray) -> Band:
         """With the rows and columns of the copy that is read."""

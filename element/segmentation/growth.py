@@ -1,13 +1,16 @@
 """Decide where there are vessels, by growing over every pixel or along centrelines alone."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from element.features import connectivity, course
+from element.features.jit import plain_kernel
 from element.features.ridge_lines import RidgeLines, find_ridge_lines
-from element.features.trail import Trail
+from element.features.trail import LineTraits, Trail
 from element.preprocessing.working_image import WorkingImage
 from element.runtime.threads import ParallelMap
 from element.segmentation.waves import Classifier, Recorder, Waves
@@ -27,12 +30,29 @@ class Centrelines(NamedTuple):
     owners: np.ndarray  # the nearest point to each
 
 
-class Growth(NamedTuple):
-    """The grown mask, and each pixel's probability; -1 where growth never came."""
+class Growth:
+    """What growth found. Along lines, each part is worked out only when it is first needed."""
 
-    mask: np.ndarray
-    probability: np.ndarray
-    centrelines: Centrelines | None = None
+    def __init__(
+        self,
+        find_maps: Callable[[], tuple[np.ndarray, np.ndarray]],
+        find_vessels: Callable[[], Centrelines | None] = lambda: None,
+    ) -> None:
+        self._maps, self._centrelines = cache(find_maps), find_vessels
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self._maps()[0]
+
+    @property
+    def probability(self) -> np.ndarray:
+        """Of each pixel; -1 where growth never came."""
+        return self._maps()[1]
+
+    @property
+    def centrelines(self) -> Centrelines | None:
+        """None after growth over every pixel."""
+        return self._centrelines()
 
 
 def grow_vessels(
@@ -43,11 +63,13 @@ def grow_vessels(
     settings: Settings,
     record: Recorder | None = None,
     parallel_map: ParallelMap = map,
-    lines: RidgeLines | None = None,
+    traits: LineTraits | None = None,
 ) -> Growth:
-    """Grow as the settings say. `lines` are those of `lines_to_follow`, if they are at hand."""
-    if lines := lines or lines_to_follow(working, maps, settings):
-        return _grow_along_lines(lines, working, maps, seeds, classifier, settings, record)
+    """Grow as the settings say. `traits` are those of `lines_to_follow`, if they are at hand."""
+    if traits is None and (lines := lines_to_follow(working, maps, settings)):
+        traits = LineTraits(lines, working.image)
+    if traits:
+        return _grow_along_lines(traits, maps, seeds, classifier, settings, record)
     return grow(
         maps,
         working.inside,
@@ -65,12 +87,12 @@ def grow_vessels(
 
 
 def lines_to_follow(
-    working: WorkingImage, maps: np.ndarray, settings: Settings
+    working: WorkingImage, maps: np.ndarray, settings: Settings, parallel_map: ParallelMap = map
 ) -> RidgeLines | None:
     """The ridges of the last learned filter, unless growth visits every pixel."""
     if not settings.grows_along_lines:
         return None
-    return find_ridge_lines(maps[settings.filter_stages - 1], working.inside)
+    return find_ridge_lines(maps[settings.filter_stages - 1], working.inside, parallel_map)
 
 
 def connectivity_radius(working: WorkingImage, settings: Settings) -> float:
@@ -115,13 +137,11 @@ def grow(
         np.copyto(grid, cv2.GaussianBlur(np.maximum(grid, 0), (0, 0), _SMOOTHING), where=grid >= 0)
         if trust_seeds:
             probability[seeds] = 1
-    return Growth(grid > np.float32(threshold), grid)
+    return Growth(lambda: (grid > np.float32(threshold), grid))
 
 
 def centrelines_of(growth: Growth, inside: np.ndarray, threshold: float) -> Centrelines:
     """After growth over every pixel, they are the ridges of its own probabilities."""
-    if growth.centrelines:
-        return growth.centrelines
     lines = find_ridge_lines(np.maximum(growth.probability, 0), inside)
     is_vessel = lines.without_spurs(lines.smooth(lines.evidence, _PASSES) > threshold)
     return Centrelines(lines, is_vessel, *lines.pixels_beside(is_vessel))
@@ -153,8 +173,7 @@ class _MaskConnectivity:
 
 
 def _grow_along_lines(
-    lines: RidgeLines,
-    working: WorkingImage,
+    traits: LineTraits,
     maps: np.ndarray,
     seeds: np.ndarray,
     classifier: Classifier,
@@ -162,15 +181,16 @@ def _grow_along_lines(
     record: Recorder | None,
 ) -> Growth:
     """From the trunk, then from the seeds still left. The waves are too small to share out."""
-    trail, cut = Trail(lines, working.image), settings.threshold
-    on_line = np.zeros_like(working.inside)
+    lines, trail, cut = traits.lines, Trail(traits), settings.threshold
+    on_line = np.zeros_like(lines.region)
     on_line.ravel()[lines.pixels] = True
-    probability = np.full(on_line.size, -1, np.float32)
+    probability = np.empty(on_line.size, np.float32)
+    probability[lines.pixels] = -1
     waves = Waves(maps, on_line, classifier, trail, cut, settings.gap_length, record, map)
     if settings.many_seeds:
         is_seed = np.zeros(on_line.size, bool)
         is_seed[seeds] = True
-        for first in (lines.pixels[trail.is_trunk], lines.pixels):
+        for first in (lines.pixels[traits.is_trunk], lines.pixels):
             waves.grow(first[is_seed[first]], False, probability)
     else:
         beside, owners = lines.pixels_beside(np.ones(len(lines.pixels), bool))
@@ -179,13 +199,37 @@ def _grow_along_lines(
     judged = probability[lines.pixels]
     presence = lines.smooth(np.maximum(judged, 0), _PASSES)
     trail.close_gaps(presence, cut)
-    is_vessel = lines.without_spurs((presence > cut) & (judged >= 0))
-    beside, owners = lines.pixels_beside(is_vessel)
-    evidence, mask = lines.relief.ravel()[beside], np.zeros(on_line.size, bool)
-    mask[beside[evidence > settings.edge_threshold]] = mask[lines.pixels[is_vessel]] = True
-    probability[beside] = np.minimum(presence[owners], evidence)
-    probability[lines.pixels[judged >= 0]] = presence[judged >= 0]
-    if not settings.many_seeds:
-        probability[seeds] = mask[seeds] = True
-    centrelines = Centrelines(lines, is_vessel, beside, owners)
-    return Growth(mask.reshape(on_line.shape), probability.reshape(on_line.shape), centrelines)
+
+    @cache
+    def find_vessels() -> Centrelines:
+        is_vessel = lines.without_spurs((presence > cut) & (judged >= 0))
+        return Centrelines(lines, is_vessel, *lines.pixels_beside(is_vessel))
+
+    def find_maps() -> tuple[np.ndarray, np.ndarray]:
+        _, is_vessel, beside, owners = find_vessels()
+        probability[:], mask = -1, np.zeros(on_line.size, bool)
+        edge = np.float32(settings.edge_threshold)
+        _fill_beside(beside, owners, presence, lines.relief.ravel(), edge, mask, probability)
+        mask[lines.pixels[is_vessel]] = True
+        probability[lines.pixels[judged >= 0]] = presence[judged >= 0]
+        if not settings.many_seeds:
+            probability[seeds] = mask[seeds] = True
+        return mask.reshape(on_line.shape), probability.reshape(on_line.shape)
+
+    return Growth(find_maps, find_vessels)
+
+
+@plain_kernel
+def _fill_beside(
+    pixels: np.ndarray,
+    owners: np.ndarray,
+    presence: np.ndarray,
+    evidence: np.ndarray,
+    edge_threshold: np.float32,
+    mask: np.ndarray,
+    probability: np.ndarray,
+) -> None:
+    for i in range(len(pixels)):
+        pixel = np.uint64(pixels[i])
+        mask[pixel] = evidence[pixel] > edge_threshold
+        probability[pixel] = min(presence[np.uint64(owners[i])], evidence[pixel])

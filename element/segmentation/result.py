@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from element.preprocessing.orientation import Turn
 from element.preprocessing.retina import RetinalImage
 from element.preprocessing.ridges import Polarity
 from element.preprocessing.scale import to_image_size
@@ -43,18 +44,28 @@ class Segmentation:
     signs: Signs = field(repr=False)
     _window: tuple[slice, slice] = field(repr=False)
     _working_probability: np.ndarray = field(repr=False)
+    _back: Turn = field(repr=False)
 
     @classmethod
     def of(
-        cls, retina: RetinalImage, mask: np.ndarray, probability: np.ndarray, verdict: Verdict
+        cls,
+        retina: RetinalImage,
+        turn: Turn,
+        mask: np.ndarray,
+        probability: np.ndarray,
+        verdict: Verdict,
     ) -> "Segmentation":
-        """From the finished mask, and the probability at the working scale."""
-        found = retina.fov, retina.polarity, retina.vessel_width
-        return cls(mask, *found, *verdict, retina.window, probability)
+        """From the mask of a turned retina's window, and the probability at the working scale."""
+        back = turn.back
+        whole, fov = back.apply(retina.in_frame(mask)), back.apply(retina.fov)
+        window = back.window(retina.window, retina.fov.shape)
+        found = retina.polarity, retina.vessel_width, verdict.quality, verdict.flags, verdict.signs
+        return cls(whole, fov, *found, window, probability, back)
 
     @cached_property
     def probability(self) -> np.ndarray:
-        probability = np.zeros(self.fov.shape, np.float32)
-        enlarged = to_image_size(self._working_probability, self.fov[self._window].shape)
-        np.clip(enlarged, 0, 1, out=probability[self._window], where=self.fov[self._window])
+        probability, within = np.zeros(self.fov.shape, np.float32), self.fov[self._window]
+        shape = within.shape[::-1] if self._back.transposes else within.shape
+        enlarged = self._back.apply(to_image_size(self._working_probability, shape))
+        np.clip(enlarged, 0, 1, out=probability[self._window], where=within)
         return probability

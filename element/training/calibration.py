@@ -55,7 +55,7 @@ def _attempt(target: Target, fraction: float, threshold: float) -> tuple[np.ndar
     """The hits, area and length at each edge threshold; and a sweep of the cleaning."""
     growth, prepared = target.grow(threshold), target.prepared
     trial = replace(prepared.settings, threshold=threshold)
-    drawing = prepared.draw(growth, prepared.probability(growth, trial), trial)
+    drawing = prepared.draw(growth, trial)
     totals = np.empty((3, len(_EDGE_THRESHOLDS)))
     for index, edge_threshold in enumerate(_EDGE_THRESHOLDS):
         mask = drawing.mask(edge_threshold)

@@ -32,7 +32,7 @@ def learn_edge_filter(
     for target in targets:
         centrelines = target.grow(_GENEROUS, parallel_map).centrelines
         assert centrelines is not None
-        edges = Edges(centrelines, target.prepared.retina.grey)
+        edges = Edges(centrelines, target.prepared.profiles_of(centrelines.lines))
         band = edges.band()
         is_within = target.vessel[band.rows, band.columns]
         hits = np.bincount(band.owners, is_within, len(centrelines.is_vessel)).astype(np.float32)

@@ -14,7 +14,7 @@ from element.inputs.checks import check_same_size
 from element.inputs.images import as_image, is_two_valued
 from element.inputs.labels import Label, as_label
 from element.model.model import digest
-from element.preprocessing.retina import RetinalImage, inspect_image
+from element.preprocessing.retina import RetinalImage, inspect_upright
 from element.training.label_check import check_match
 
 _ENOUGH_VESSEL = 0.005  # of the field of view, for a labelled region to stand alone
@@ -92,7 +92,8 @@ class Examples:
         label = as_label(self.labels[index], None if self.regions is None else self.regions[index])
         check_same_size("label", label.vessel, "image", image)
         fov = None if self.fovs is None else self.fovs[index]
-        retina = inspect_image(image, fov, self.polarity, self.vessel_width)
+        turn, _, upright = inspect_upright(image, fov, self.polarity, self.vessel_width)
+        retina = upright.turned(turn.back)
         example = Example(image, retina, label, digest(image))
         for name, pixels in (("vessel", label.vessel), ("background", ~label.vessel)):
             if not (pixels & example.known).any():

@@ -69,7 +69,7 @@ _FINE = _taps(
     (steered.BELIEF_1, [7], [0]),
 )
 # Each stage's taps and hidden layers.
-_DESIGN = ((_SCREEN, (16, 8)), (_CONTEXT, (32, 16)), (np.r_[_CONTEXT, _FINE], (48, 16)))
+_DESIGN = ((_SCREEN, (16, 8)), (_CONTEXT, (32, 16)), (np.r_[_CONTEXT, _FINE], (32, 16)))
 
 
 def training_effort(settings: Settings, base: Model | None) -> Settings:
@@ -99,17 +99,17 @@ def learn_filters(
     def advance(crop: TrainingCrop, taps: np.ndarray | None, random: np.random.Generator) -> tuple:
         """Apply the newest stage, then draw samples for the next while the planes are at hand."""
         image = SteeredImage(crop.working.image, crop.working.support)
-        before = crop.beliefs[-1] if crop.beliefs else None
-        is_open = open_pixels(image, crop.working.inside, before, len(crop.beliefs) > 1)
+        inside, beliefs = crop.working.inside, crop.beliefs
+        if beliefs:
+            image.believe(beliefs[-1])
         if stages:
-            belief = np.zeros_like(crop.coverage) if before is None else before.copy()
-            apply_stage(stages[-1], image, is_open, belief)
-            crop.beliefs.append(belief)
+            beliefs.append(np.empty_like(crop.coverage))
+            apply_stage(stages[-1], image, inside, len(stages) - 1, beliefs[-1])
         if taps is None:
             return ()
         if stages:
-            is_open = open_pixels(image, crop.working.inside, belief)
-        pixels = np.flatnonzero(is_open)
+            image.believe(beliefs[-1])
+        pixels = open_pixels(image, inside, min(len(stages), 1))  # the settled ones teach too
         pixels = pixels[crop.draw(pixels, count, random)]
         return sample(taps, image, pixels), crop.answers(pixels, random)
 
@@ -122,9 +122,10 @@ def learn_filters(
         taps = start.taps if start else taps
         samples, answers = (np.concatenate(part) for part in zip(*advance_all(taps), strict=True))
         known = start.layers if start else None
-        stages.append(
-            Stage(taps, fit_layers(samples, answers, hidden, known, kept, settings, random))
-        )
+        layers = fit_layers(samples, answers, hidden, known, kept, settings, random)
+        # Only the last stage's answer has to be sharp.
+        is_sparse = index < settings.filter_stages - 1 and (start is None or start.is_sparse)
+        stages.append(Stage(taps, layers, is_sparse))
     if stages:
         advance_all(None)
     return tuple(stages)

@@ -9,6 +9,7 @@ from skimage.morphology import skeletonize
 from element.errors import InputError
 from element.inputs.labels import Label
 from element.model import Model
+from element.preprocessing.orientation import find_turn
 from element.preprocessing.scale import working_zoom
 from element.runtime.threads import threads
 from element.segmentation.pipeline import prepare_retina
@@ -52,8 +53,10 @@ def read_strokes(example: Example, base: Model) -> Strokes:
 def segment_example(model: Model, example: Example, n_jobs: int | None = 1) -> Segmentation:
     """As `Model.segment`, without inspecting the image again."""
     zoom = working_zoom(example.retina, model.settings.working_width, model.camera)
+    turn = find_turn(example.image)
+    upright = turn.apply(example.image), example.retina.turned(turn)
     with threads(n_jobs) as parallel_map:
-        prepared = prepare_retina(model, example.image, example.retina, True, zoom, parallel_map)
+        prepared = prepare_retina(model, *upright, True, zoom, parallel_map, turn)
     return prepared.segment(n_jobs=n_jobs)
 
 

@@ -94,7 +94,8 @@ class LastPerceptron:
         prepared, settings = model.prepare(sample.read_image()), model.settings
         retina, probability = prepared.retina, prepared.maps[len(model.stages) - 1][UNPADDED]
         mask = retina.in_frame(to_image_size(probability, retina.grey.shape) > settings.threshold)
-        return element.clean(mask & retina.fov, settings.min_area_fraction), None
+        mask = prepared.turn.back.apply(mask & retina.fov)
+        return element.clean(mask, settings.min_area_fraction), None
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,16 @@ class Leaked:
         padded.flat[pixels] = model.forest.predict_proba(states)[:, 1]
         probability = np.zeros(prepared.retina.fov.shape, np.float32)
         probability[prepared.retina.window] = padded[UNPADDED]
+        probability = prepared.turn.back.apply(probability)
         return probability > model.settings.threshold, probability
 
 
 def _prepare(model: element.Model, sample: Sample) -> tuple[element.PreparedImage, np.ndarray]:
     """The features, and the label on their grid; `paper` does not resample."""
     prepared = model.prepare(sample.read_image())
-    return prepared, np.pad(sample.read_truth()[prepared.retina.window], MARGIN)
+    return prepared, np.pad(
+        prepared.turn.apply(sample.read_truth())[prepared.retina.window], MARGIN
+    )
 
 
 def _states_from_label(

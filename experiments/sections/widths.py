@@ -63,7 +63,8 @@ def filter_cl_dice(study: Study, recipe: Recipe, sample: Sample) -> list[float]:
     prepared, truth = model.prepare(sample.read_image(), n_jobs=1), sample.read_truth() & fov
     retina, evidence = prepared.retina, prepared.maps[len(model.stages) - 1][UNPADDED]
     evidence = to_image_size(evidence, retina.grey.shape)
-    masks = (retina.in_frame(evidence > cut) & retina.fov for cut in _FILTER_THRESHOLDS)
+    turned = (retina.in_frame(evidence > cut) & retina.fov for cut in _FILTER_THRESHOLDS)
+    masks = map(prepared.turn.back.apply, turned)
     fraction = model.settings.min_area_fraction
     return [cl_dice(element.clean(mask, fraction) & fov, truth) for mask in masks]
 

@@ -93,10 +93,23 @@ def test_no_evidence_gives_no_lines():
     assert lines.pixels_beside(np.zeros(0, bool))[0].size == 0
 
 
-def test_a_central_reflex_is_filled_but_the_gap_between_two_vessels_is_not():
+@pytest.mark.parametrize("width", [11, 13, 16, 20])
+@pytest.mark.parametrize("degrees", [0, 10, 45])
+def test_a_vessel_too_wide_to_have_a_ridge_is_not_lost(width, degrees):
+    evidence = vessel(width, degrees=degrees)
+    lines = find_ridge_lines(evidence, INSIDE)
+    kept = lines.without_spurs(np.ones(len(lines.pixels), bool))
+    owned = np.zeros(evidence.size, bool)
+    owned[lines.pixels_beside(kept)[0]] = True
+    assert owned[((evidence > 0.5) & INSIDE).ravel()].mean() > 0.85
+
+
+@pytest.mark.parametrize(("width", "reflex"), [(9, 3), (11, 3.5), (11, 4.5), (13, 4)])
+def test_a_central_reflex_is_filled_but_the_gap_between_two_vessels_is_not(width, reflex):
     stretch = abs(COLUMNS - 130) < 40
     for depth, count in ((0.8, 1), (1, 2)):
-        evidence = np.clip(vessel(11) - 1.2 * stretch * vessel(3.5), 1 - depth, 1) * vessel(11)
+        evidence = vessel(width) - 1.2 * stretch * vessel(reflex)
+        evidence = np.clip(evidence, 1 - depth, 1) * vessel(width)
         lines = find_ridge_lines(evidence.astype(np.float32), INSIDE)
         assert as_mask(lines)[:, 130].sum() == count
         assert (lines.relief[60, 130] > 0.5) == (count == 1)
@@ -121,7 +134,7 @@ class ByEvidence:
 
 def follow(evidence, seed_columns):
     lines, seen = find_ridge_lines(evidence, INSIDE), {}
-    live = trail.Trail(lines, np.full(SHAPE, 128, np.float32))
+    live = trail.Trail(trail.LineTraits(lines, np.full(SHAPE, 128, np.float32)))
 
     def record(pixels, samples):
         for pixel, sample in zip(pixels, samples, strict=True):

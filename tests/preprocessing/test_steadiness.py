@@ -1,5 +1,7 @@
 """The same eye gives the same measures, however its picture is moved or resized."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -67,12 +69,13 @@ def test_an_angiogram_is_worked_on_like_a_photograph_unless_capillaries_fill_it(
     assert dark == plain > 1.3 * filled
 
 
-def test_the_working_scale_has_no_steps():
-    image = element.make_phantom((128, 128))[0]
-    widths = np.geomspace(3, 12, 30)
-    prepared = (element.Model.bundled().prepare(image, vessel_width=w, n_jobs=1) for w in widths)
-    ratios = np.diff(np.log([one.working.diagonal for one in prepared])) / np.diff(np.log(widths))
-    assert ((ratios > -1.4) & (ratios < -0.75)).all()
+def test_the_working_scale_has_no_large_steps():
+    retina = inspect_image(element.make_phantom((128, 128))[0])
+    widths = np.geomspace(3, 30, 600)
+    zooms = [working_zoom(replace(retina, vessel_width=width), 5, None) for width in widths]
+    steps = -np.diff(np.log(zooms))
+    assert ((steps >= 0) & (steps < 0.025)).all()
+    assert np.mean(steps == 0) > 0.7  # so that a hair's difference in the width changes nothing
 
 
 def test_skipping_the_fine_levels_of_a_large_image_is_no_step(eye, monkeypatch):

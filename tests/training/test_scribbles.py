@@ -115,8 +115,8 @@ def test_a_line_down_the_middle_erases_a_vessel_and_one_along_its_edge_trims_it(
 
 
 def test_each_image_is_inspected_once_while_there_is_room(monkeypatch):
-    inspect = Mock(wraps=examples.inspect_image)
-    monkeypatch.setattr(examples, "inspect_image", inspect)
+    inspect = Mock(wraps=examples.inspect_upright)
+    monkeypatch.setattr(examples, "inspect_upright", inspect)
     monkeypatch.setattr(examples, "_HELD_PIXELS", TRUTH.size)
     both = Examples([PHOTO] * 2, [TRUTH] * 2, None, None, "auto", None)
     assert len([*both, *both, *both]) == 6
