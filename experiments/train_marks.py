@@ -13,17 +13,15 @@ import typer
 from sklearn.neural_network import MLPClassifier
 
 import element
+from element.features.perceptrons import Perceptron
 from element.inputs.images import strongest_channel
 from element.preprocessing.ink import INK
 from element.preprocessing.lashes import LASHES, SIDE, lash_view
 from element.preprocessing.stroke_patches import (
-    N_FEATURES,
-    N_HAIR_FEATURES,
     describe,
     find_candidates,
-    follow_strokes,
 )
-from element.preprocessing.strokes import NO_DEPTH, rim_margin
+from element.preprocessing.strokes import NO_DEPTH, follow_strokes, rim_margin
 from harness import lookalikes
 from harness.drawings import as_jpeg, inked, random_figure, random_ink, random_lashes
 
@@ -167,7 +165,7 @@ def make_samples(
     context = find_candidates(usual, fov, rim_margin(fov), of_hairs).context
     mistaken = np.zeros(fov.shape, np.int8)
     if layers:
-        follow_strokes(clean, fov, depth, plain, layers, candidates[:600], mistaken)
+        follow_strokes(clean, fov, depth, plain, Perceptron(layers), candidates[:600], mistaken)
     beside = (cv2.dilate(cover, np.ones((9, 9))) > 0.3) & (cover < 0.05)
     sharpness = strongest_channel(cv2.absdiff(clean, cv2.blur(clean, (5, 5)))) + np.float32(1)
     rows, labels = [], []
@@ -185,11 +183,9 @@ def make_samples(
             continue
         running = chances[possible].cumsum(dtype=float)
         draws = random.random(min(count, len(possible))) * running[-1]
-        for pixel in possible[running.searchsorted(draws)]:
-            rows.append(np.empty(N_HAIR_FEATURES if of_hairs else N_FEATURES, np.float32))
-            describe(image, depth, setting, *divmod(int(pixel), SIDE), rows[-1])
-            labels.append(label)
-    return np.array(rows), np.array(labels)
+        rows.append(describe(image, depth, setting, possible[running.searchsorted(draws)]))
+        labels += [label] * len(draws)
+    return np.concatenate(rows), np.array(labels)
 
 
 def main(data: Path, marks: str) -> None:
@@ -213,7 +209,7 @@ def main(data: Path, marks: str) -> None:
             vars(network).pop("_optimizer", None)  # or it keeps the first rate
             network.partial_fit(features, labels, classes=[False, True])
         print(f"{len(labels)} samples, loss {network.loss_:.4f}", flush=True)
-        layers = tuple(map(np.vstack, zip(network.coefs_, network.intercepts_, strict=True)))
+        layers = tuple(map(np.vstack, zip(network.intercepts_, network.coefs_, strict=True)))
     np.savez(judge.path, *layers)
 
 

@@ -27,3 +27,8 @@ def kernel(function: Callable, **options: Any) -> Callable:
 def plain_kernel(function: Callable) -> Callable:
     """A kernel that makes no arrays. It counts no references, so it compiles and runs faster."""
     return kernel(function, _nrt=False)
+
+
+def inner_kernel(function: Callable) -> Callable:
+    """A plain kernel for other kernels to call. Python cannot, which spares compiling its entry."""
+    return kernel(function, _nrt=False, no_cpython_wrapper=True)

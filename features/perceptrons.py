@@ -44,10 +44,12 @@ class Perceptron:
 
     def predict(self, columns: np.ndarray) -> np.ndarray:
         """The probabilities of some samples, given as float32 of shape (inputs, samples)."""
-        count = columns.shape[1]
-        offsets = count * np.arange(self.n_inputs, dtype=np.int32)[None]
-        origins, frames = np.tile(np.arange(count), (2, 1)), np.zeros(count, np.uint8)
-        return self.forward(columns.ravel(), Places(origins, frames, offsets, self.n_inputs))
+        count, values = columns.shape[1], columns.ravel("A")
+        input_step, sample_step = (1, self.n_inputs) if np.isfortran(columns) else (count, 1)
+        offsets = input_step * np.arange(self.n_inputs, dtype=np.int32)[None]
+        origins = np.tile(np.arange(count) * sample_step, (2, 1))
+        frames = np.zeros(count, np.uint8)
+        return self.forward(values, Places(origins, frames, offsets, self.n_inputs))
 
     @cached_property
     def forward(self) -> ForwardPass:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .jit import plain_kernel
+from .jit import inner_kernel, plain_kernel
 
 _WIDEST = 12  # half-width, in working pixels: four times that of the main vessels
 # Where an edge pixel looks, in working pixels outwards from its centreline.
@@ -64,7 +64,7 @@ def edge_features(
     return out
 
 
-@plain_kernel
+@inner_kernel
 def _interpolate(image: np.ndarray, y: np.float32, x: np.float32) -> np.float32:
     last_row, last_column = np.float32(image.shape[0] - 1), np.float32(image.shape[1] - 1)
     y, x = min(max(y, np.float32(0)), last_row), min(max(x, np.float32(0)), last_column)
@@ -132,7 +132,7 @@ def _place_beside(
         out[3, i], out[4, i] = traits[owner, 0], traits[owner, 1] * half
 
 
-@plain_kernel
+@inner_kernel
 def _nearest(image: np.ndarray, y: np.float32, x: np.float32) -> np.float32:
     y = min(max(y + np.float32(0.5), np.float32(0)), np.float32(image.shape[0] - 1))
     x = min(max(x + np.float32(0.5), np.float32(0)), np.float32(image.shape[1] - 1))

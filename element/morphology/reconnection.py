@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 from element.inputs.checks import check_same_size
 from element.inputs.images import as_image, as_probability, green_channel
 from element.inputs.masks import as_mask
@@ -193,7 +193,7 @@ def _describe_end(
     return tip, tip - ahead * abs(tip - base), width, belief / count
 
 
-@plain_kernel
+@inner_kernel
 def _cross_section(
     labels: np.ndarray, point: complex, ahead: complex, limit: float
 ) -> tuple[complex, float]:
@@ -252,7 +252,7 @@ def _cheapest_arc(
     return budget, reached, length
 
 
-@plain_kernel
+@inner_kernel
 def _runs_alongside(
     labels: np.ndarray, other: int, tip: complex, base: complex, met: complex, limit: int
 ) -> bool:
@@ -273,7 +273,7 @@ def _runs_alongside(
     return False
 
 
-@plain_kernel
+@inner_kernel
 def _share_filled(labels: np.ndarray, piece: int, point: complex, side: complex) -> float:
     """How well a piece fills the patch that reaches one `side` ahead; most of it will do."""
     filled = 1
@@ -283,13 +283,13 @@ def _share_filled(labels: np.ndarray, piece: int, point: complex, side: complex)
     return filled / 11 if filled < 11 else 1.0
 
 
-@plain_kernel
+@inner_kernel
 def _unit(step: complex) -> complex:
     """Numba is slow to compile a complex division."""
     return complex(step.real / abs(step), step.imag / abs(step))
 
 
-@plain_kernel
+@inner_kernel
 def _label_at(labels: np.ndarray, point: complex) -> int:
     row, column = math.floor(point.real + 0.5), math.floor(point.imag + 0.5)
     if 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 from element.preprocessing.ink import find_ink
 from element.preprocessing.lashes import find_lashes
 
@@ -79,7 +79,7 @@ def _fill(grey: np.ndarray, rows: np.ndarray, columns: np.ndarray, known: np.nda
             grey[y, x] = total / weights
 
 
-@plain_kernel
+@inner_kernel
 def _first_known(
     grey: np.ndarray, known: np.ndarray, y: int, x: int, dy: float, dx: float
 ) -> tuple[float, int]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 from element.preprocessing.resampling import resize
 from element.runtime.threads import ParallelMap
 
@@ -146,7 +146,7 @@ def _ridge_energy(
                     votes[i] += value if value < cap else cap
 
 
-@plain_kernel
+@inner_kernel
 def _depths(left: np.ndarray, bank: int, slope: np.int16, out: np.ndarray) -> None:
     """How far each pixel lies below both its banks, or (if negative) above both."""
     centre, right = left[bank:], left[2 * bank :]

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 
-SUREST = 9  # log odds; no pixel counts for more
-_FAIRLY_SURE = 4
 _TILES = 44  # along the shorter side; each gives one candidate
 _NEARLY_GREY, _COLOURED = 6, 0.3  # grey levels; and the share of a colour image that is not
 _SHARPEST = 0.7  # the logarithm of the most that one quantile of sharpness exceeds the next
@@ -123,77 +121,106 @@ def _scan(
     colour[0], colour[1], colour[2], colour[3] = reds, greens, blues, coloured
 
 
-@plain_kernel
 def describe(
-    pixels: np.ndarray, depth: np.ndarray, context: np.ndarray, y: int, x: int, out: np.ndarray
+    pixels: np.ndarray, depth: np.ndarray, context: np.ndarray, places: np.ndarray
+) -> np.ndarray:
+    """A row for each flat index: its patch less itself, its own traits, and the context.
+
+    With the longer context of hairs, it also has their course and their banks.
+    """
+    of_hairs, (rows, columns) = len(context) > _N_CONTEXT, np.divmod(places, pixels.shape[1])
+    out = np.empty((len(places), N_HAIR_FEATURES if of_hairs else N_FEATURES), np.float32)
+    start, inwards = N_FEATURES - _N_CONTEXT, np.empty_like(rows)
+    out[:, start : start + len(context)] = context
+    _read_patches(pixels, depth, rows, columns, inwards, out)
+    if of_hairs:
+        _read_fringes(pixels, rows, columns, inwards, start + len(context), out)
+    return out
+
+
+@plain_kernel
+def _read_patches(
+    pixels: np.ndarray,
+    depth: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    inwards: np.ndarray,
+    features: np.ndarray,
 ) -> None:
-    """Write the N_FEATURES of one pixel: its patch less itself, its own traits, and the context."""
-    red, green, blue = _colour(pixels, y, x)
-    own = out[_N_GREY + 2 * _N_HUE :]
-    turn = _read_edges(pixels, y, x, own[3:])
-    offsets = _OFFSETS[turn]
-    for i in range(_N_GREY):
-        r, g, b = _colour(pixels, y + offsets[i, 0], x + offsets[i, 1])
-        out[i] = _SQUASHED[1020 + r - red + 2 * (g - green) + b - blue]
-    for i in range(_N_GREY, _N_GREY + _N_HUE):
-        r, g, b = _colour(pixels, y + offsets[i, 0], x + offsets[i, 1])
-        out[i] = _SQUASHED[1020 + 2 * (r - g - red + green)]
-        out[i + _N_HUE] = _SQUASHED[1020 + 2 * (b - g - blue + green)]
-    own[0], own[1], own[2] = red / 64 - 2, green / 64 - 2, blue / 64 - 2
-    # How deep in the field it lies, and how squarely the stroke points at the rim.
-    ahead = _at(depth, y + offsets[_AHEAD, 0], x + offsets[_AHEAD, 1])
-    behind = _at(depth, y - offsets[_AHEAD, 0], x - offsets[_AHEAD, 1])
-    own[8], own[9] = _at(depth, y, x) / 30, abs(ahead - behind) / 8
-    own[10] = math.log1p(abs(red - green) + abs(blue - green)) - 2
-    for i in range(len(context)):
-        own[_N_OWN + i] = context[i]
-    if len(out) > N_FEATURES:
-        inwards = turn if ahead > behind else turn + _DIRECTIONS
-        _read_fringe(pixels, y, x, inwards, own[_N_OWN + len(context) :])
+    """`inwards` gets the turn that leads along each stroke, away from the rim."""
+    for n in range(len(rows)):
+        y, x, out = rows[n], columns[n], features[n]
+        red, green, blue = _colour(pixels, y, x)
+        own = out[_N_GREY + 2 * _N_HUE :]
+        turn = _read_edges(pixels, y, x, own[3:])
+        offsets = _OFFSETS[turn]
+        for i in range(_N_GREY):
+            r, g, b = _colour(pixels, y + offsets[i, 0], x + offsets[i, 1])
+            out[i] = _SQUASHED[1020 + r - red + 2 * (g - green) + b - blue]
+        for i in range(_N_GREY, _N_GREY + _N_HUE):
+            r, g, b = _colour(pixels, y + offsets[i, 0], x + offsets[i, 1])
+            out[i] = _SQUASHED[1020 + 2 * (r - g - red + green)]
+            out[i + _N_HUE] = _SQUASHED[1020 + 2 * (b - g - blue + green)]
+        own[0], own[1], own[2] = red / 64 - 2, green / 64 - 2, blue / 64 - 2
+        # How deep in the field it lies, and how squarely the stroke points at the rim.
+        ahead = _at(depth, y + offsets[_AHEAD, 0], x + offsets[_AHEAD, 1])
+        behind = _at(depth, y - offsets[_AHEAD, 0], x - offsets[_AHEAD, 1])
+        own[8], own[9] = _at(depth, y, x) / 30, abs(ahead - behind) / 8
+        own[10] = math.log1p(abs(red - green) + abs(blue - green)) - 2
+        inwards[n] = turn if ahead > behind else turn + _DIRECTIONS
 
 
 @plain_kernel
-def _read_fringe(pixels: np.ndarray, y: int, x: int, turn: int, out: np.ndarray) -> None:
+def _read_fringes(
+    pixels: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    turns: np.ndarray,
+    start: int,
+    features: np.ndarray,
+) -> None:
     """Write how deep a dark line stays along a straight course, and how striped its banks are."""
-    down = right = 0.0
-    darkest = 10**6
-    for near in range(turn + len(_DOWN) - 3, turn + len(_DOWN) + 4):
-        dy, dx, light = _DOWN[near % len(_DOWN)], _RIGHT[near % len(_DOWN)], 0
-        for v in range(-24, 25, 4):
-            light += _green(pixels, y + v * dy, x + v * dx)
-        if light < darkest:
-            darkest, down, right = light, dy, dx
-    own, n = _green(pixels, y + 0.0, x + 0.0), 0
-    for i in range(len(_COURSE)):
-        row, column = y + _COURSE[i] * down, x + _COURSE[i] * right
-        floor, one_bank, other_bank = 255, 0, 0
-        for u in range(-5, 6):
-            level = _green(pixels, row - u * right, column + u * down)
-            floor = min(floor, level) if abs(u) <= 1 + abs(_COURSE[i]) // 30 else floor
-            one_bank = max(one_bank, level) if u < 0 else one_bank
-            other_bank = max(other_bank, level) if u > 0 else other_bank
-        out[n] = _SQUASHED[1020 + 4 * (min(one_bank, other_bank) - floor)]
-        out[n + 1] = _SQUASHED[1020 + 4 * (floor - own)]
-        n += 2
-    for band in range(len(_BANDS) - 1):
-        for side in range(-1, 2, 2):
-            stripes = grain = last = 0
-            for u in range(_BANDS[band], _BANDS[band + 1], 2):
-                row, column = y - side * u * right, x + side * u * down
-                before = _green(pixels, row - 3 * down, column - 3 * right)
-                after = _green(pixels, row + 3 * down, column + 3 * right)
-                stripes += abs(before + after - last) if u > _BANDS[band] else 0
-                grain, last = grain + 2 * abs(before - after), before + after
-            out[n], out[n + 1] = math.log(stripes + 8.0) - 4, math.log(grain + 8.0) - 4
+    for place in range(len(rows)):
+        y, x, turn, out = rows[place], columns[place], turns[place], features[place]
+        down = right = 0.0
+        darkest = 10**6
+        for near in range(turn + len(_DOWN) - 3, turn + len(_DOWN) + 4):
+            dy, dx, light = _DOWN[near % len(_DOWN)], _RIGHT[near % len(_DOWN)], 0
+            for v in range(-24, 25, 4):
+                light += _green(pixels, y + v * dy, x + v * dx)
+            if light < darkest:
+                darkest, down, right = light, dy, dx
+        own, n = _green(pixels, y + 0.0, x + 0.0), start
+        for i in range(len(_COURSE)):
+            row, column = y + _COURSE[i] * down, x + _COURSE[i] * right
+            floor, one_bank, other_bank = 255, 0, 0
+            for u in range(-5, 6):
+                level = _green(pixels, row - u * right, column + u * down)
+                floor = min(floor, level) if abs(u) <= 1 + abs(_COURSE[i]) // 30 else floor
+                one_bank = max(one_bank, level) if u < 0 else one_bank
+                other_bank = max(other_bank, level) if u > 0 else other_bank
+            out[n] = _SQUASHED[1020 + 4 * (min(one_bank, other_bank) - floor)]
+            out[n + 1] = _SQUASHED[1020 + 4 * (floor - own)]
             n += 2
+        for band in range(len(_BANDS) - 1):
+            for side in range(-1, 2, 2):
+                stripes = grain = last = 0
+                for u in range(_BANDS[band], _BANDS[band + 1], 2):
+                    row, column = y - side * u * right, x + side * u * down
+                    before = _green(pixels, row - 3 * down, column - 3 * right)
+                    after = _green(pixels, row + 3 * down, column + 3 * right)
+                    stripes += abs(before + after - last) if u > _BANDS[band] else 0
+                    grain, last = grain + 2 * abs(before - after), before + after
+                out[n], out[n + 1] = math.log(stripes + 8.0) - 4, math.log(grain + 8.0) - 4
+                n += 2
 
 
-@plain_kernel
+@inner_kernel
 def _green(pixels: np.ndarray, y: float, x: float) -> int:
     return _colour(pixels, int(y + 0.5), int(x + 0.5))[1]
 
 
-@plain_kernel
+@inner_kernel
 def _read_edges(pixels: np.ndarray, y: int, x: int, out: np.ndarray) -> int:
     """Write five measures of how strong, straight and abrupt the edges around a pixel are.
 
@@ -224,18 +251,18 @@ def _read_edges(pixels: np.ndarray, y: int, x: int, out: np.ndarray) -> int:
     return round((across / np.pi + 0.5) * _DIRECTIONS) % (2 * _DIRECTIONS)
 
 
-@plain_kernel
+@inner_kernel
 def _at(values: np.ndarray, y: int, x: int) -> float:
     return values[min(max(y, 0), values.shape[0] - 1), min(max(x, 0), values.shape[1] - 1)]
 
 
-@plain_kernel
+@inner_kernel
 def _grey(pixels: np.ndarray, y: int, x: int) -> int:
     red, green, blue = _colour(pixels, y, x)
     return red + 2 * green + blue
 
 
-@plain_kernel
+@inner_kernel
 def _colour(pixels: np.ndarray, y: int, x: int) -> tuple:
     """The image's edge is repeated."""
     row = np.uint64(min(max(y, 0), pixels.shape[0] - 1))
@@ -245,69 +272,3 @@ def _colour(pixels: np.ndarray, y: int, x: int) -> tuple:
         np.int64(pixels[row, column, last >> np.uint64(1)]),
         np.int64(pixels[row, column, last]),
     )
-
-
-def follow_strokes(
-    pixels: np.ndarray,
-    fov: np.ndarray,
-    depth: np.ndarray,
-    context: np.ndarray,
-    layers: tuple[np.ndarray, ...],
-    seeds: np.ndarray,
-    odds: np.ndarray,
-) -> int:
-    """Judge the seeds, and go on from each in a stroke. Returns how many are fairly sure.
-
-    `odds` starts at 0. A stroke gets its log odds, rounded up, and other pixels tried get -1.
-    Each layer is an (inputs + 1, outputs) float32 matrix whose last row is the bias.
-    """
-    seeds = np.unique(seeds[:, 0] * fov.shape[1] + seeds[:, 1])
-    seeds = seeds[odds.ravel()[seeds] == 0]
-    odds.ravel()[seeds] = -1
-    waiting = np.empty(fov.size, np.int32)
-    waiting[: len(seeds)] = seeds
-    values, sums = np.empty((2, len(layers[0]) - 1), np.float32)
-    return _follow(pixels, fov, depth, context, layers, waiting, len(seeds), values, sums, odds)
-
-
-@plain_kernel
-def _follow(
-    pixels: np.ndarray,
-    fov: np.ndarray,
-    depth: np.ndarray,
-    context: np.ndarray,
-    layers: tuple[np.ndarray, ...],
-    waiting: np.ndarray,
-    n_waiting: int,
-    values: np.ndarray,
-    sums: np.ndarray,
-    odds: np.ndarray,
-) -> int:
-    """`waiting` is a stack of flat indices. A pixel gets -1 as it joins, so none joins twice."""
-    total = 0
-    while n_waiting:
-        n_waiting -= 1
-        y, x = waiting[n_waiting] // fov.shape[1], waiting[n_waiting] % fov.shape[1]
-        if not fov[y, x]:
-            continue
-        describe(pixels, depth, context, y, x, values)
-        for layer in layers:
-            inputs, outputs = len(layer) - 1, layer.shape[1]
-            for j in range(outputs):
-                sums[j] = layer[inputs, j]
-            for i in range(inputs):
-                value, weights = values[i], layer[i]
-                if value:  # half of a hidden layer is 0
-                    for j in range(outputs):
-                        sums[j] += value * weights[j]
-            for j in range(outputs):
-                values[j] = sums[j] if sums[j] > 0 else np.float32(0)
-        if values[0] > 0:
-            odds[y, x] = min(math.ceil(values[0]), SUREST)
-            total += odds[y, x] >= _FAIRLY_SURE
-            for row in range(max(y - 2, 0), min(y + 3, fov.shape[0])):
-                for column in range(max(x - 2, 0), min(x + 3, fov.shape[1])):
-                    if not odds[row, column]:
-                        odds[row, column], waiting[n_waiting] = -1, row * fov.shape[1] + column
-                        n_waiting += 1
-    return total

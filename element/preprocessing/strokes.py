@@ -11,15 +11,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from element.preprocessing.stroke_patches import (
-    SUREST,
-    find_candidates,
-    follow_strokes,
-    without_ink,
-)
+from element.features.perceptrons import Perceptron
+from element.preprocessing.stroke_patches import describe, find_candidates, without_ink
 
 NO_DEPTH = np.zeros((1, 1), np.float32)
 
+_SUREST, _FAIRLY_SURE = 9, 4  # log odds; no pixel counts for more than the first
+_AT_ONCE = 4096  # pixels, which bounds the memory
 _FAINTEST = 12  # the sharpness of a hairline that is 6 grey levels deep
 _STRETCH = (11, 11)
 _RULED, _RULED_PIXELS = 0.3, 90  # a share of the shorter side, and the least that it may be
@@ -64,7 +62,7 @@ def find_strokes(
     `depth` is each pixel's distance from the rim, for a judge of strokes that come `from_rim`.
     `plain` is the part of the field that shows what the image itself is like, if not all does.
     """
-    margin, layers = rim_margin(fov), _layers(judge)
+    margin = rim_margin(fov)
     candidates, context = find_candidates(pixels, fov, margin, judge.from_rim)
     if plain is not None:
         context = find_candidates(pixels, plain, margin, judge.from_rim).context
@@ -77,7 +75,7 @@ def find_strokes(
     else:
         first = np.concatenate([candidates[:count], _beside(candidates[:_SHARPEST])])
     odds = np.zeros(fov.shape, np.int8)
-    follow = partial(follow_strokes, pixels, fov, depth, context, layers)
+    follow = partial(follow_strokes, pixels, fov, depth, context, _perceptron(judge))
     if follow(first, odds) < judge.worth_a_look:
         return None
     follow(np.r_[candidates, _beside(candidates[:count])], odds)
@@ -101,8 +99,39 @@ def passes(judge: Judge, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Which of the chosen pixels, each taken singly, are likelier stroke than not."""
     whole, odds = np.ones_like(chosen), np.zeros(chosen.shape, np.int8)
     context = find_candidates(pixels, whole, rim_margin(whole)).context
-    follow_strokes(pixels, chosen, NO_DEPTH, context, _layers(judge), np.argwhere(chosen), odds)
+    follow_strokes(pixels, chosen, NO_DEPTH, context, _perceptron(judge), np.argwhere(chosen), odds)
     return odds > 0
+
+
+def follow_strokes(
+    pixels: np.ndarray,
+    fov: np.ndarray,
+    depth: np.ndarray,
+    context: np.ndarray,
+    perceptron: Perceptron,
+    seeds: np.ndarray,
+    odds: np.ndarray,
+) -> int:
+    """Judge the seeds, and go on from each in a stroke. Returns how many are fairly sure.
+
+    `odds` starts at 0. A stroke gets its log odds, rounded up, and other pixels tried get -1.
+    """
+    (height, width), flat, total = fov.shape, odds.ravel(), 0
+    waiting, reach = seeds[:, 0] * width + seeds[:, 1], np.arange(-2, 3)[:, None]
+    while len(waiting := np.unique(waiting[flat[waiting] == 0])):
+        flat[waiting] = -1
+        waiting = waiting[fov.ravel()[waiting]]
+        parts = np.array_split(waiting, 1 + len(waiting) // _AT_ONCE)
+        chance = np.concatenate(
+            [perceptron.predict(describe(pixels, depth, context, part).T) for part in parts]
+        )
+        stroke, chance = waiting[chance > 0.5], chance[chance > 0.5]
+        flat[stroke] = np.minimum(np.ceil(np.log(chance / (1 - chance))), _SUREST)
+        total += int(np.count_nonzero(flat[stroke] >= _FAIRLY_SURE))
+        rows, columns = np.divmod(stroke, width)
+        rows, columns = (rows + reach).clip(0, height - 1), (columns + reach).clip(0, width - 1)
+        waiting = (rows[:, None] * width + columns).ravel()
+    return total
 
 
 def _beside(candidates: np.ndarray) -> np.ndarray:
@@ -118,9 +147,9 @@ def _is_fringe(hairs: np.ndarray, depth: np.ndarray) -> bool:
 
 
 @cache
-def _layers(judge: Judge) -> tuple[np.ndarray, ...]:
+def _perceptron(judge: Judge) -> Perceptron:
     with np.load(judge.path) as arrays:
-        return tuple(np.ascontiguousarray(layer, np.float32) for layer in arrays.values())
+        return Perceptron(tuple(arrays.values()))
 
 
 def _trust_ruled_lines(odds: np.ndarray) -> None:
@@ -132,7 +161,7 @@ def _trust_ruled_lines(odds: np.ndarray) -> None:
     )
     if lines is not None:
         near = cv2.polylines(np.zeros_like(passed), list(lines.reshape(-1, 2, 2)), False, (1,), 3)
-        odds[(near > 0) & (odds > 0)] = SUREST
+        odds[(near > 0) & (odds > 0)] = _SUREST
 
 
 def _prune(odds: np.ndarray, steady: float) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 from element.quality.sections import SAMPLES_PER_WIDTH, Sections, quantile, read_profiles
 
 _PIXEL_BLUR = 3.0  # px²: the squared width that sampling and interpolation alone give a hairline
@@ -124,7 +124,7 @@ def _describe(cuts: np.ndarray, spacing: float, profile: np.ndarray, out: np.nda
         out[7, i] = noise / (2 * SAMPLES_PER_WIDTH * (n_cuts - 2))
 
 
-@plain_kernel
+@inner_kernel
 def _deviation(values: np.ndarray) -> float:
     total = squares = 0.0
     for i in range(len(values)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from element.features.jit import plain_kernel
+from element.features.jit import inner_kernel, plain_kernel
 
 SAMPLES_PER_WIDTH = 8
 _REACH = 2  # of a profile to either side, in main vessels' widths
@@ -104,7 +104,7 @@ def _cross(mask: np.ndarray, spacing: int, step: int, reach: float, out: np.ndar
     return count
 
 
-@plain_kernel
+@inner_kernel
 def _chord(mask: np.ndarray, y: float, x: float, dy: float, dx: float, limit: float) -> int:
     """The number of steps that stay on the mask, both ways from a point."""
     steps = 1
