@@ -44,7 +44,7 @@ class ForwardPass:
     def __call__(self, values: np.ndarray, places: Places) -> np.ndarray:
         """The probability of each sample."""
         out = np.empty(len(places.frames), np.float32)
-        room = np.empty((3, _BLOCK), np.int64), _aligned(self._room)
+        room = np.empty((3, _BLOCK), np.int64), np.empty(self._room + CACHE_LINE, np.float32)
         _forward(values, *places, self._weights, self._shapes, *room, out)
         return out
 
@@ -167,7 +167,11 @@ def _forward(
     out: np.ndarray,
 ) -> None:
     """Each sum is taken in one order, so a pixel's result does not depend on the others."""
-    outputs, inputs = units[: len(units) // 2], units[len(units) // 2 :]
+    units, half = (
+        units[-np.int64(units.ctypes.data) // 4 % CACHE_LINE :],
+        (len(units) - CACHE_LINE) // 2,
+    )
+    outputs, inputs = units[:half], units[half:]
     for start in range(0, len(out), _BLOCK):
         count, at = min(_BLOCK, len(out) - start), 0
         for i in range(_BLOCK):

@@ -124,8 +124,8 @@ def run_cascade(
 
 def open_pixels(steered: SteeredImage, inside: np.ndarray, index: int) -> np.ndarray:
     """The flat indices at which a stage may look, once `steered` believes the one before it."""
-    origins, frames = _select(steered, inside, index, False, 0, len(inside))
-    return origins[0, : len(frames)]
+    origins, frames = _select(steered, inside, index, 1, 0, np.empty(inside.shape, np.float32))
+    return origins[0, : len(frames)].copy()
 
 
 def apply_stage(
@@ -138,20 +138,19 @@ def apply_stage(
 ) -> None:
     """Fill the map `out`. Where the stage does not look, the answer so far stands."""
     forward, turned_taps, n_fine, fine_planes = stage._arranged
-    offsets, starts, width = steered.offsets(turned_taps), steered.starts[fine_planes], len(out[0])
-    is_sparse, halo = stage.is_sparse, MARGIN // 2 * width
+    offsets, starts = steered.offsets(turned_taps), steered.starts[fine_planes]
+    halo = MARGIN // 2 * len(out[0])
 
     def apply(rows: tuple[int, int]) -> None:
         top, bottom = rows
-        out[top:bottom] = steered.planes[BELIEF][top:bottom] if index else 0
-        origins, frames = _select(steered, inside, index, is_sparse, top, bottom)
+        origins, frames = _select(steered, inside, index, 1 + stage.is_sparse, top, out[top:bottom])
         if len(pixels := origins[0, : len(frames)]):
             _fetch(steered.values, starts, pixels[0] - halo, pixels[-1] + halo)
             out.ravel()[pixels] = forward(steered.values, Places(origins, frames, offsets, n_fine))
 
     count = 2 * -(-out.size // (2 * _BAND))
     list(parallel_map(apply, pairwise(len(out) * band // count for band in range(count + 1))))
-    if is_sparse:
+    if stage.is_sparse:
         steered.fill_between(out)
 
 
@@ -166,36 +165,49 @@ def sample(taps: np.ndarray, steered: SteeredImage, pixels: np.ndarray) -> np.nd
 
 
 def _select(
-    steered: SteeredImage, inside: np.ndarray, index: int, is_sparse: bool, top: int, bottom: int
+    steered: SteeredImage, inside: np.ndarray, index: int, step: int, top: int, out: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The origins and the frames of the open pixels in some rows."""
-    is_open = inside[top:bottom]
-    if index:
-        is_open = is_open & (steered.planes[BELIEF_1][top:bottom] > _DOUBT)
-    if index > 1:
-        belief = steered.planes[BELIEF][top:bottom]
-        is_open &= (belief > _SETTLED) & (belief < 1 - _SETTLED)
-    room = np.count_nonzero(is_open) + 1
-    origins, frames = np.empty((2, room), np.int64), np.empty(room, np.uint8)
-    return origins, frames[: _list(is_open, steered.frames, top, 1 + is_sparse, origins, frames)]
+    """The origins and the frames of the open pixels in some rows. `out` gets the answer so far.
+
+    With a `step` of 2, only the black squares of a chessboard are open.
+    """
+    origins, frames = np.empty((2, out.size + 1), np.int64), np.empty(out.size + 1, np.uint8)
+    beliefs, row = (steered.planes[BELIEF], steered.planes[BELIEF_1]), np.empty_like(inside[0])
+    count = _list(inside, *beliefs, steered.frames, index, step, top, row, origins, frames, out)
+    return origins, frames[:count]
 
 
 @plain_kernel
 def _list(
-    is_open: np.ndarray,
+    inside: np.ndarray,
+    belief: np.ndarray,
+    nearby: np.ndarray,
     all_frames: np.ndarray,
-    top: int,
+    index: int,
     step: int,
+    top: int,
+    is_open: np.ndarray,
     origins: np.ndarray,
     frames: np.ndarray,
+    out: np.ndarray,
 ) -> int:
-    """With a `step` of 2, only the black squares of a chessboard. Returns how many."""
-    count, width, pixels = 0, is_open.shape[1], origins[0]
-    for y in range(top, top + len(is_open)):
-        first, row = count, is_open[y - top]
+    count, width, pixels = 0, inside.shape[1], origins[0]
+    settled = np.float32(0.5 - _SETTLED if index > 1 else 1)
+    for y in range(top, top + len(out)):
+        within, own, around, answer, first = inside[y], belief[y], nearby[y], out[y - top], count
+        if index:
+            for x in range(width):
+                is_unsure = abs(own[x] - np.float32(0.5)) < settled
+                is_open[x], answer[x] = (
+                    within[x] & is_unsure & (around[x] > np.float32(_DOUBT)),
+                    own[x],
+                )
+        else:
+            for x in range(width):
+                is_open[x], answer[x] = within[x], 0
         for x in range(y % step, width, step):
             pixels[np.uint64(count)] = x
-            count += row[np.uint64(x)]
+            count += is_open[np.uint64(x)]
         for i in range(first, count):
             at = np.uint64(i)
             frames[at] = all_frames[y, np.uint64(pixels[at])]

@@ -1,5 +1,7 @@
 """Read an image across centrelines. Positions are complex: row + column × i."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .jit import inner_kernel, plain_kernel
@@ -37,30 +39,22 @@ def peaks_and_half_widths(image: np.ndarray, points: np.ndarray, normals: np.nda
 def edge_features(
     evidence: np.ndarray,
     grey: np.ndarray,
-    at: np.ndarray,
-    in_grey: np.ndarray,
-    owners: np.ndarray,
+    pixels: np.ndarray,
+    places: Sequence[np.ndarray],
     points: np.ndarray,
     normals: np.ndarray,
     traits: np.ndarray,
     scale: float,
 ) -> np.ndarray:
-    """With shape (N_EDGE_FEATURES, pixels), for the pixels at the places `in_grey`.
+    """With shape (pixels, N_EDGE_FEATURES). Each of `pixels` is a row, a column and an owner.
 
-    They lie `at` these places of the working image, whose pixels are `scale` times as large, and
-    beside the centreline points `owners`. Each point's `traits` are its evidence, its half-width,
-    and the mean and the inverse spread of the grey levels across it.
+    `places` has the place of each row and column of `grey` in the working image, whose pixels are
+    `scale` times as large. An owner is the nearest centreline point. Its `traits` are its evidence,
+    its half-width, and the mean and the inverse spread of the grey levels across it.
     """
-    out = np.empty((N_EDGE_FEATURES, len(at)), np.float32)
-    of_evidence, of_grey, rest = np.split(out, np.cumsum([len(_EVIDENCE_TAPS), len(_GREY_TAPS)]))
-    outwards, levels = np.empty((2, len(at), 2), np.float32)
+    out = np.empty((len(pixels), N_EDGE_FEATURES), np.float32)
     lines = as_pairs(points), as_pairs(normals), traits
-    _place_beside(as_pairs(at), owners, *lines, outwards, levels, rest[1:])
-    _sample_across(evidence, as_pairs(at), outwards, _EVIDENCE_TAPS, of_evidence)
-    taps, aside = _GREY_TAPS * np.float32(scale), np.float32(_ALONG * scale)
-    _sample_grey(grey, as_pairs(in_grey), outwards, levels, taps, aside, of_grey, rest[0])
-    own = np.clip(of_evidence[0], 0, 1)
-    rest[-1] = np.sqrt(own) - np.sqrt(1 - own)
+    _edge_features(evidence, grey, pixels, *places, *lines, np.float32(scale), out)
     return out
 
 
@@ -105,33 +99,6 @@ def _half_widths(
             out[i] += distance * np.float32(0.5)
 
 
-@plain_kernel
-def _place_beside(
-    at: np.ndarray,
-    owners: np.ndarray,
-    points: np.ndarray,
-    normals: np.ndarray,
-    traits: np.ndarray,
-    outwards: np.ndarray,
-    levels: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Each pixel's way out from its centreline, its place beside it, and the line's traits."""
-    half = np.float32(0.5)
-    for i in range(len(at)):
-        owner = owners[i]
-        y, x = at[i, 0] - points[owner, 0], at[i, 1] - points[owner, 1]
-        down, right = normals[owner, 0], normals[owner, 1]
-        across, along = y * down + x * right, x * down - y * right
-        side = np.copysign(np.float32(1), across)
-        outwards[i, 0], outwards[i, 1] = side * down, side * right
-        levels[i, 0], levels[i, 1] = traits[owner, 2], traits[owner, 3]
-        out[0, i] = min(abs(across), np.float32(6)) * half
-        out[1, i] = min(abs(across), np.float32(1.5))
-        out[2, i] = min(abs(along), np.float32(3)) * half
-        out[3, i], out[4, i] = traits[owner, 0], traits[owner, 1] * half
-
-
 @inner_kernel
 def _nearest(image: np.ndarray, y: np.float32, x: np.float32) -> np.float32:
     y = min(max(y + np.float32(0.5), np.float32(0)), np.float32(image.shape[0] - 1))
@@ -140,21 +107,44 @@ def _nearest(image: np.ndarray, y: np.float32, x: np.float32) -> np.float32:
 
 
 @plain_kernel
-def _sample_grey(
+def _edge_features(
+    evidence: np.ndarray,
     grey: np.ndarray,
-    at: np.ndarray,
-    outwards: np.ndarray,
-    levels: np.ndarray,
-    taps: np.ndarray,
-    aside: np.float32,
+    pixels: np.ndarray,
+    row_places: np.ndarray,
+    column_places: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    traits: np.ndarray,
+    scale: np.float32,
     out: np.ndarray,
-    own: np.ndarray,
 ) -> None:
-    for i in range(len(at)):
-        own[i] = (_nearest(grey, at[i, 0], at[i, 1]) - levels[i, 0]) * levels[i, 1]
-        down, right = outwards[i, 0], outwards[i, 1]
-        for j in range(len(taps)):
-            y, x = at[i, 0] + taps[j] * down, at[i, 1] + taps[j] * right
-            ahead = _nearest(grey, y - aside * right, x + aside * down)
-            behind = _nearest(grey, y + aside * right, x - aside * down)
-            out[j, i] = ((ahead + behind) * np.float32(0.5) - levels[i, 0]) * levels[i, 1]
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    first_grey, first_own = len(_EVIDENCE_TAPS), len(_EVIDENCE_TAPS) + len(_GREY_TAPS)
+    for i in range(len(pixels)):
+        row, column, owner = pixels[i, 0], pixels[i, 1], pixels[i, 2]
+        y, x = row_places[row], column_places[column]
+        dy, dx = y - points[owner, 0], x - points[owner, 1]
+        down, right = normals[owner, 0], normals[owner, 1]
+        across, along = dy * down + dx * right, dx * down - dy * right
+        down, right = down * np.copysign(one, across), right * np.copysign(one, across)  # outwards
+        for j in range(len(_EVIDENCE_TAPS)):
+            step = _EVIDENCE_TAPS[j]
+            out[i, j] = _interpolate(evidence, y + step * down, x + step * right)
+
+        level, gain, down, right = traits[owner, 2], traits[owner, 3], down * scale, right * scale
+        aside_y, aside_x = np.float32(_ALONG) * right, np.float32(_ALONG) * down
+        for j in range(len(_GREY_TAPS)):
+            y = np.float32(row) + _GREY_TAPS[j] * down
+            x = np.float32(column) + _GREY_TAPS[j] * right
+            both = _nearest(grey, y - aside_y, x + aside_x) + _nearest(
+                grey, y + aside_y, x - aside_x
+            )
+            out[i, first_grey + j] = (both * half - level) * gain
+
+        own, chance = out[i, first_own:], min(max(out[i, 0], zero), one)
+        own[0] = (grey[row, column] - level) * gain
+        own[1], own[2] = min(abs(across), np.float32(6)) * half, min(abs(across), np.float32(1.5))
+        own[3] = min(abs(along), np.float32(3)) * half
+        own[4], own[5] = traits[owner, 0], traits[owner, 1] * half
+        own[6] = np.sqrt(chance) - np.sqrt(one - chance)

@@ -31,6 +31,7 @@ class RidgeLines:
 
     relief: np.ndarray  # the map of evidence, with the dips inside vessels filled
     region: np.ndarray  # where it has any
+    region_pixels: np.ndarray  # the same, as flat indices
     graph: LineGraph
     points: np.ndarray  # finer than a pixel
     normals: np.ndarray  # of length 1, towards either side
@@ -51,15 +52,20 @@ class RidgeLines:
         return self.graph.pruned(kept, self.half_widths + np.float32(_SHORTEST))
 
     def pixels_beside(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pixels that may belong to the vessels of the `kept` points, and the nearest one."""
+        """The pixels that may belong to the vessels of the `kept` points, and the nearest one.
+
+        They are in reading order, in which the image is quickest to read.
+        """
         free, first = self.region.ravel().copy(), np.flatnonzero(kept)
-        pixels, owners = np.empty((2, np.count_nonzero(free) + 1), np.int64)
+        pixels, owners = np.empty((2, len(self.region_pixels) + 1), np.int64)
         pixels[: len(first)], owners[: len(first)] = self.pixels[first], first
         free[self.pixels[first]] = False
         reach = np.square(self.half_widths + np.float32(_SPARE))
         given = free, self.region.shape[1], as_pairs(self.points), reach
-        count = _spread(*given, len(first), pixels, owners)
-        return pixels[:count], owners[:count]
+        owner_map = np.empty(len(free), np.uint32)
+        _spread(*given, len(first), pixels, owners, owner_map)
+        pixels = self.region_pixels.compress(~free[self.region_pixels])
+        return pixels, owner_map[pixels]
 
 
 def find_ridge_lines(
@@ -87,7 +93,9 @@ def find_ridge_lines(
 
     middle = len(points) // 2
     peaks, widths = np.hstack(list(parallel_map(measure, np.s_[:middle, middle:])))
-    return RidgeLines(evidence, region, graph, points, normals, peaks, graph.smooth(widths, 4))
+    return RidgeLines(
+        evidence, region, pixels, graph, points, normals, peaks, graph.smooth(widths, 4)
+    )
 
 
 def _peel_to_lines(
@@ -243,14 +251,16 @@ def _spread(
     count: int,
     pixels: np.ndarray,
     owners: np.ndarray,
-) -> int:
-    """List pixels and their owners, outwards from the first `count`. Returns how many."""
+    owner_map: np.ndarray,
+) -> None:
+    """Take `free` pixels, outwards from the first `count` of a list of pixels and their owners."""
     start = 0
     while start < count:
         stop = count
         for steps in range(2):  # across sides before corners, so that the nearer point wins
             for i in range(start, stop):
                 pixel, owner = pixels[np.uint64(i)], np.uint64(owners[np.uint64(i)])
+                owner_map[np.uint64(pixel)] = owner
                 row = np.int64(np.uint32(pixel) // np.uint32(width))
                 y = np.float32(row) - points[owner, 0]
                 x = np.float32(pixel - row * width) - points[owner, 1]
@@ -263,4 +273,3 @@ def _spread(
                     free[beside] ^= is_taken
                     count += is_taken
         start = stop
-    return count

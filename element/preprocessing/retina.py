@@ -1,7 +1,6 @@
 """Look at an image before any work on it: channel, field of view, marks, polarity and scale."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -13,12 +12,12 @@ from element.inputs.checks import check_same_size
 from element.inputs.images import green_channel
 from element.inputs.masks import as_mask
 from element.preprocessing.fov import find_fov
-from element.preprocessing.marks import find_marks, paint_out
+from element.preprocessing.marks import Marks, find_marks, paint_out
 from element.preprocessing.orientation import Turn, find_turn
 from element.preprocessing.ridges import Polarity, RidgeEstimate, estimate_polarity_and_width
 from element.preprocessing.rim import Window, window_around
 from element.preprocessing.seams import level_seams
-from element.runtime.threads import ParallelMap
+from element.runtime.threads import ParallelMap, together
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +97,15 @@ def inspect_image(
         given = choices[polarity]
         return grey, estimate_polarity_and_width(grey, inside, given, is_red, parallel_map)
 
-    # Few images have marks, so a second thread need not wait to hear of them. A plain `map` is
-    # lazy, and reads the ridges only once.
-    jobs = (partial(find_marks, pixels, inside, white), partial(read_ridges, None))
-    results = iter(parallel_map(lambda job: job(), jobs))
-    marks = next(results)
-    grey, found = next(results) if marks is None else read_ridges(marks.pixels)
+    # Few images have marks, so a second thread need not wait to hear of them.
+    marks: Marks | None = None
+
+    def look_for_marks() -> None:
+        nonlocal marks
+        marks = find_marks(pixels, inside, white)
+
+    unmarked = together(parallel_map, look_for_marks, lambda: marks or read_ridges(None))[1]
+    grey, found = read_ridges(marks.pixels) if marks else unmarked
     return RetinalImage(
         grey if found.polarity == "dark" else _with_dark_vessels(grey, inside),
         fov,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 from joblib import cpu_count
@@ -39,12 +40,14 @@ def threads(n_jobs: int | None) -> Iterator[ParallelMap]:
         work = list(enumerate(items))
         results, queue = [None] * len(work), iter(work)
 
-        def drain() -> None:
-            for index, item in queue:
+        def drain(jobs: Iterable) -> None:
+            for index, item in jobs:
                 results[index] = function(item)
 
-        helping = [pool.submit(drain) for _ in range(min(helpers, len(work) - 1))]
-        drain()
+        # It takes the first task, which may share out more: only the pool's threads can help.
+        own = chain(list(islice(queue, 1)), queue)
+        helping = [pool.submit(drain, queue) for _ in range(min(helpers, len(work) - 1))]
+        drain(own)
         for future in helping:
             if not future.cancel():
                 future.result()

@@ -6,7 +6,7 @@ import numpy as np
 
 from element.features.perceptrons import Perceptron
 from element.runtime.threads import ParallelMap
-from element.segmentation.edges import Band, Edges
+from element.segmentation.edges import Edges
 from element.settings import Settings
 from element.training.crops import check_both_classes
 from element.training.perceptrons import fit_layers
@@ -34,16 +34,17 @@ def learn_edge_filter(
         assert centrelines is not None
         edges = Edges(centrelines, target.prepared.profiles_of(centrelines.lines))
         band = edges.band()
-        is_within = target.vessel[band.rows, band.columns]
-        hits = np.bincount(band.owners, is_within, len(centrelines.is_vessel)).astype(np.float32)
-        is_true = centrelines.lines.smooth(hits, 2)[band.owners] > 0.3
+        pixels, owners = edges.in_image(band), band[:, 2]
+        is_within = target.vessel[pixels]
+        hits = np.bincount(owners, is_within, len(centrelines.is_vessel)).astype(np.float32)
+        is_true = centrelines.lines.smooth(hits, 2)[owners] > 0.3
         # Erased vessels weigh more, which would make the true ones thin.
-        weight = np.minimum(target.weight[band.rows, band.columns], MAX_EMPHASIS)
+        weight = np.minimum(target.weight[pixels], MAX_EMPHASIS)
         weight = weight * np.where(is_true, 1, _FALSE_LINES)
         if weight.any():
             count = settings.filter_samples // n_targets
             drawn = random.choice(len(weight), count, p=weight / weight.sum())
-            samples.append(edges.features(Band(*(part[drawn] for part in band))).T)
+            samples.append(edges.features(band[drawn]))
             answers.append(is_within[drawn])
     check_both_classes(np.concatenate([np.zeros(0, bool), *answers]))
     start = base.layers if base else None

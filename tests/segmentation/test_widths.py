@@ -69,13 +69,14 @@ def test_the_edge_features_are_those_of_a_slow_reference():
     random = np.random.default_rng(0)
     evidence, grey = random.random((60, 60), np.float32), random.random((50, 50), np.float32)
     rows, columns = random.integers(0, 50, (2, 200), np.uint32)
-    at = (19.7 + 0.4 * rows + (19.7 + 0.4 * columns) * 1j).astype(np.complex64)
+    places = (19.7 + 0.4 * np.arange(50)).astype(np.float32)
+    at = places[rows] + places[columns] * 1j
     points = (at + random.normal(size=200) + random.normal(size=200) * 1j).astype(np.complex64)
     normals = np.exp(1j * random.uniform(0, 7, 200)).astype(np.complex64)
     traits, owners = random.random((200, 4), np.float32), np.arange(200, dtype=np.uint32)
-    given = evidence, grey, at, (rows + 1j * columns).astype(np.complex64), owners, points
-    found = edge_features(*given, normals, traits, np.float32(2.5))
-    np.testing.assert_array_equal(found, edge_features(*given, -normals, traits, np.float32(2.5)))
+    given = evidence, grey, np.column_stack([rows, columns, owners]), (places, places), points
+    found = edge_features(*given, normals, traits, 2.5).T
+    np.testing.assert_array_equal(found.T, edge_features(*given, -normals, traits, 2.5))
 
     def read(image, places, order):
         return ndimage.map_coordinates(
