@@ -18,6 +18,7 @@ FEATURES: dict[str, Feature] = {
 }
 
 _TILE_PIXELS = 1_000_000
+_MOST_IN_HALF = float(np.finfo(np.float16).max)
 
 
 def family_of(name: str) -> str:
@@ -39,7 +40,7 @@ def compute_features(
     image : (H, W) ndarray of float32
         Grey levels from 0 to 255, with dark vessels.
     features : sequence of Feature
-    out : (len(features), H, W) ndarray of float32
+    out : (len(features), H, W) ndarray of float32 or float16
         Filled and returned.
     parallel_map : callable, optional
         Works like `map`; a thread pool's shares the tiles out.
@@ -52,9 +53,11 @@ def compute_features(
         index, top = tile
         compute, reach = features[index]
         start = max(top - reach, 0)
-        out[index, top : top + rows] = compute(image[start : top + rows + reach])[top - start :][
-            :rows
-        ]
+        values = compute(image[start : top + rows + reach])[top - start :][:rows]
+        is_half = out.dtype == np.float16
+        out[index, top : top + rows] = (
+            values.clip(-_MOST_IN_HALF, _MOST_IN_HALF) if is_half else values
+        )
 
     list(
         parallel_map(

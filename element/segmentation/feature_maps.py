@@ -1,5 +1,6 @@
 """The columns that the classifier sees: learned filters, grey-level features and connectivity."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,8 @@ from element.features.steered import SteeredImage
 from element.preprocessing.working_image import WorkingImage
 from element.runtime.threads import ParallelMap
 from element.settings import Settings
+
+_MOST_IN_FULL = 150_000_000  # values; a larger bank is kept to three digits, in half the memory
 
 
 def feature_names(n_stages: int, bank: Sequence[str], settings: Settings) -> tuple[str, ...]:
@@ -32,7 +35,9 @@ def feature_maps(
 ) -> np.ndarray:
     """Every column but connectivity, with shape (features, H, W), after any that are `ready`."""
     # Filled in place: for a large image, a copy of all the maps would be the peak of memory.
-    maps = np.empty((len(ready) + len(stages) + len(bank), *working.image.shape), np.float32)
+    shape = len(ready) + len(stages) + len(bank), *working.image.shape
+    is_huge = len(bank) == shape[0] and math.prod(shape) > _MOST_IN_FULL
+    maps = np.empty(shape, np.float16 if is_huge else np.float32)
     given, learned, grey_level = np.split(maps, [len(ready), len(ready) + len(stages)])
     for target, source in zip(given, ready, strict=True):
         target[:] = source

@@ -1,6 +1,7 @@
 """A fitted scikit-learn random forest as plain arrays, evaluated by compiled code."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,14 +76,21 @@ class Forest:
         nodes = (np.concatenate(column) for column in zip(*trees, strict=True))
         return cls(fitted.n_features_in_, np.array(roots, np.uint32), *nodes)
 
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's three numbers side by side, read as integers and as floats."""
+        fields = self.feature * np.uint32(_BLOCK), self.child, self.threshold.view(np.uint32)
+        table = np.column_stack([*fields, self.child]).ravel()
+        return table, table.view(np.float32)
+
     def predict_proba(self, samples: np.ndarray) -> np.ndarray:
         """The probabilities of background and vessel, for samples of shape (n, n_features)."""
         columns = np.ascontiguousarray(samples.T, np.float32)
         if columns.ndim != 2 or len(columns) != self.n_features:
             raise ValueError(f"expected samples of {self.n_features} features")
         out = np.zeros((2, len(samples)))
-        nodes = np.empty(_BLOCK, np.uint32)
-        vote(columns, self.roots, self.feature, self.child, self.threshold, self.value, nodes, out)
+        room = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK * len(columns), np.float32)
+        vote(columns, self.roots, *self._table, self.value, *room, out)
         return out.T
 
 
@@ -90,27 +98,32 @@ class Forest:
 def vote(
     columns: np.ndarray,
     roots: np.ndarray,
-    feature: np.ndarray,
-    child: np.ndarray,
-    threshold: np.ndarray,
+    integers: np.ndarray,
+    floats: np.ndarray,
     value: np.ndarray,
     nodes: np.ndarray,
+    block: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Walk every tree without a branch on the data. `out` must start as zeros."""
+    one, two = np.uint64(1), np.uint64(2)
     for start in range(0, columns.shape[1], _BLOCK):
         count = min(_BLOCK, columns.shape[1] - start)
+        for feature in range(len(columns)):  # together, they stay in the nearest cache
+            for i in range(count):
+                block[np.uint64(feature * _BLOCK + i)] = columns[feature, np.uint64(start + i)]
         for root in roots:
             for i in range(count):
                 nodes[i] = root
-            moved = np.uint64(1)
+            moved = np.uint32(1)
             while moved:
-                moved = np.uint64(0)
+                moved = np.uint32(0)
                 for i in range(count):
                     node = nodes[i]
-                    goes_right = columns[feature[node], np.uint64(start + i)] > threshold[node]
-                    nodes[i] = child[node] + np.uint32(goes_right)
-                    moved |= nodes[i] ^ node
+                    at = np.uint64(node) << two
+                    goes_right = block[integers[at] + np.uint64(i)] > floats[at + two]
+                    nodes[i] = following = np.uint32(integers[at + one] + np.uint32(goes_right))
+                    moved = np.uint32(moved | (following ^ node))
             for i in range(count):
                 out[1, np.uint64(start + i)] += value[nodes[i]]
     for i in range(columns.shape[1]):

@@ -42,7 +42,7 @@ class Waves:
 
     Parameters
     ----------
-    features : (F, H, W) ndarray of float32
+    features : (F, H, W) ndarray of float32 or float16
         The classifier sees these, followed by the `live` ones.
     inside : (H, W) ndarray of bool
         Where growth may go. The outermost rows and columns are always left out.
@@ -94,7 +94,10 @@ class Waves:
 
     def _classify_chunk(self, pixels: np.ndarray) -> np.ndarray:
         columns = np.empty((len(self._maps) + self._live.n_features, len(pixels)), np.float32)
-        _gather(self._maps, pixels, columns)
+        if self._maps.dtype == np.float16:  # which Numba cannot read
+            columns[: len(self._maps)] = self._maps.take(pixels, axis=1)
+        else:
+            _gather(self._maps, pixels, columns)
         self._live.read(pixels, columns[len(self._maps) :])
         if self._record is not None:
             self._record(pixels, columns.T)
