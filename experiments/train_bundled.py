@@ -36,7 +36,7 @@ SETTINGS = element.Settings(
     min_area_fraction=STRAY_FRACTION,
 )
 # Chosen on the development images.
-THRESHOLDS = {"threshold": 0.57, "edge_threshold": 0.36, "edge_tightening": 0.7}
+THRESHOLDS = {"threshold": 0.57, "edge_threshold": 0.34, "edge_tightening": 0.7}
 
 
 def reduced(image: np.ndarray, vessel: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:

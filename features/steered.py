@@ -49,7 +49,7 @@ class SteeredImage:
     def __init__(
         self, image: np.ndarray, support: np.ndarray, parallel_map: Callable[..., Iterable] = map
     ) -> None:
-        shapes = np.where(_IS_COARSE[:, None], support.shape, image.shape)
+        shapes = np.array(image.shape) // (1 + _IS_COARSE[:, None])
         sizes = shapes.prod(axis=1)
         self.values, self.starts = np.empty(sizes.sum(), np.float32), sizes.cumsum() - sizes
         self.planes = planes = [

@@ -16,7 +16,7 @@ from element.preprocessing.marks import Marks, find_marks, paint_out
 from element.preprocessing.orientation import Turn, find_turn
 from element.preprocessing.ridges import Polarity, RidgeEstimate, estimate_polarity_and_width
 from element.preprocessing.rim import Window, window_around
-from element.preprocessing.seams import level_seams
+from element.preprocessing.seams import level_frame, level_seams
 from element.runtime.threads import ParallelMap, together
 
 
@@ -92,6 +92,7 @@ def inspect_image(
             grey *= 255
         if marked is not None:
             paint_out(grey, marked, inside)
+        level_frame(grey, inside)
         if inside[0].all() and inside.all():
             level_seams(grey)
         given = choices[polarity]

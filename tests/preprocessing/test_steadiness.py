@@ -93,6 +93,15 @@ def test_a_seam_between_pictures_is_no_vessel():
     assert np.count_nonzero((mask & off_vessels)[:, 146:166]) < 10
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_dark_last_row_is_no_vessel(eye, rows):
+    patch = eye[100:-100, 100:-100].copy()
+    clean = segment(patch).mask
+    patch[-rows:] = 0.7 * patch[-rows:]
+    assert np.count_nonzero(segment(patch).mask[-4:] & ~clean[-4:]) < 40
+    assert clean[-1].any()  # a vessel that leaves the frame is drawn to its end
+
+
 def test_a_row_less_leaves_an_infra_red_image_as_it_was(data):
     image = find_dataset(data, "RAVIR").development[0].read_image()
     assert measures(image[1:, 1:]) == pytest.approx(measures(image), rel=0.02)
