@@ -25,7 +25,7 @@ from element.training.targets import make_targets
 BUNDLED = Path(__file__).parents[1] / "element" / "model" / "bundled.element"
 # At this scale HRF's hairlines are out of reach, and fitting the thresholds would chase them.
 SETTINGS = element.Settings(
-    working_width=4.8,
+    working_width=4.4,
     views=200,
     filter_samples=1_500_000,
     filter_epochs=6,
@@ -35,8 +35,9 @@ SETTINGS = element.Settings(
     calibrate=False,
     min_area_fraction=STRAY_FRACTION,
 )
-# Chosen on the development images.
-THRESHOLDS = {"threshold": 0.57, "edge_threshold": 0.34, "edge_tightening": 0.7}
+# Chosen on the development images. The training images are finer than most, and so are worked on
+# at a larger scale: training at a smaller width makes up for that.
+CHOSEN = {"working_width": 4.8, "threshold": 0.57, "edge_threshold": 0.34, "edge_tightening": 0.7}
 
 
 def reduced(image: np.ndarray, vessel: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +85,7 @@ def main(data: Path, output: Annotated[Path, typer.Option("--output", "-o")] = B
         edges = learn_edge_filter(targets, len(exact), SETTINGS, None, random, parallel_map)
     # The limits of the quality were set with this model, so it needs no allowance for its images.
     model = replace(
-        model, settings=replace(SETTINGS, **THRESHOLDS), edge_filter=edges, usual_signs=None
+        model, settings=replace(SETTINGS, **CHOSEN), edge_filter=edges, usual_signs=None
     )
     model.save(output)
     print(model)
