@@ -39,7 +39,10 @@ class VesselGraph:
         """
         network, classes = self._eye.network, analysis.artery_vein
         distance = abs(network.points - point).min(axis=1)
-        if distance.min(initial=np.inf) > _REACH * network.vessel_width:
+        # At a junction, a vessel's own pixels can lie far from every stretch.
+        row, column = round(point.real), round(point.imag)
+        is_hit = min(row, column) >= 0 and classes[row : row + 1, column : column + 1].any()
+        if not (len(distance) and (is_hit or distance.min() <= _REACH * network.vessel_width)):
             return None
         nearest = distance.argmin()
         segment, kinds = network.segment[nearest], read_kinds(network, classes)

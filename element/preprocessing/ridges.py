@@ -53,9 +53,9 @@ def estimate_polarity_and_width(
         if not first or (surplus.any() and surplus[0] < _PAST_THE_PEAK * surplus.max()):
             break
         first = max(first - 2, 0)
-    has_ridges = bool((abs(excess) > _NOISE_CLARITY * (spectrum.roughness + 1e-3) ** 1.5).any())
     if not surplus.any():
-        return RidgeEstimate(found, _FALLBACK_WIDTH, has_ridges)
+        return RidgeEstimate(found, _FALLBACK_WIDTH, has_ridges=False)
+    has_ridges = bool((abs(excess) > _NOISE_CLARITY * (spectrum.roughness + 1e-3) ** 1.5).any())
     middle = np.exp(np.average(np.log(spectrum.scale), weights=surplus**3))
     return RidgeEstimate(found, float(_WIDTH_PER_SCALE * middle), has_ridges)
 

@@ -13,7 +13,7 @@ from element.segmentation.growth import grow_vessels
 from element.segmentation.parts import FittedParts
 from element.segmentation.seeds import find_seeds
 
-_ZOOM = 0.6  # of the working scale: such veins are wider and fainter than the arteries that set it
+_ZOOM = 0.67  # of the working scale: such veins are wider and fainter than the arteries that set it
 _BAND_PIXELS = 500_000
 
 

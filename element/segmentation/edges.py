@@ -69,7 +69,7 @@ class Edges:
             values = edge_filter.predict(features.T) if edge_filter else features[:, 0].clip(0, 1)
             _write(band, values, found)
 
-        step = int(_CHUNK / max(self._profiles.scale, 1) ** 2)
+        step = 1 + int(_CHUNK / max(self._profiles.scale, 1) ** 2)
         list(parallel_map(fill, range(0, len(self._centrelines.pixels), step)))
         return found if found.shape == shape else cv2.resize(found, shape[::-1])
 

@@ -202,6 +202,12 @@ def test_the_audit_counts_a_diagonal_neighbour_as_beside_a_vessel():
     assert audit.inspect(mask, truth) == (0.5, 2, 2, 1)
 
 
+def thicker_and_cut(label):
+    label = binary_dilation(label)
+    label[len(label) // 2 :][: len(label) // 9] = False
+    return label
+
+
 @pytest.mark.parametrize(
     ("make_method", "is_honest"),
     [
@@ -217,7 +223,7 @@ def test_an_honest_mask_does_not_depend_on_the_test_labels(
 ):
     """The whole study runs twice, from finding the files on, with other labels on disk."""
     masks = []
-    for name, redraw in (("true", np.asarray), ("thick", binary_dilation)):
+    for name, redraw in (("true", np.asarray), ("other", thicker_and_cut)):
         data = shutil.copytree(folder / "DRIVE", tmp_path / name / "DRIVE").parent
         for path in data.glob("DRIVE/test/*_manual/*"):
             save(path, redraw(element.read_mask(path)))
