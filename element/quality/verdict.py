@@ -38,20 +38,20 @@ class Scale(NamedTuple):
 
 
 # The limits lie between the development images and their degraded copies.
-_BLUR = Scale("blur", 0.33, 0.49)
-_SMEAR = Scale("smear", 1.15, 1.8)
+_BLUR = Scale("blur", 0.33, 0.47)
+_SMEAR = Scale("smear", 1.15, 1.68)
 _STREAKS = Scale("alignment", 0.2, 0.46)  # of a whole tree: motion erases the vessels across it
-_CONTRAST = Scale("contrast", 0.22, 0.11)
-_VEILED_NOISE = Scale("contrast_to_noise", 60, 28)  # above this, low contrast does no harm
+_CONTRAST = Scale("contrast", 0.22, 0.125)
+_VEILED_NOISE = Scale("contrast_to_noise", 60, 32)  # above this, low contrast does no harm
 _NOISE = Scale("contrast_to_noise", 26, 13)
-_BLOCKS = Scale("blocks", 0.03, 0.105)
+_BLOCKS = Scale("blocks", 0.03, 0.09)
 _CLIPPED = Scale("clipped", 0, 0.45)
 _BLOWN_OUT = Scale("blown_out", 0, 0.12)
 _UNFILLED = Scale("unfilled", 0, 0.12)
 _DENSE = Scale("density", 0.16, 0.3)
 _SPARSE = Scale("density", 0.07, 0.02)
 _SCRAPS = Scale("scraps", 0.02, 0.35)
-_HIDDEN = Scale("hidden", 0.02, 0.22)
+_HIDDEN = Scale("hidden", 0.02, 0.19)
 _LASHES = Scale("lashes", 0, 0.04)
 _COLOURS = Scale("colour_spread", 0.08, 0.2)
 _TRAITS = (  # in which other pictures differ from retinas
