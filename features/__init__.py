@@ -54,10 +54,9 @@ def compute_features(
         compute, reach = features[index]
         start = max(top - reach, 0)
         values = compute(image[start : top + rows + reach])[top - start :][:rows]
-        is_half = out.dtype == np.float16
-        out[index, top : top + rows] = (
-            values.clip(-_MOST_IN_HALF, _MOST_IN_HALF) if is_half else values
-        )
+        if out.dtype == np.float16:
+            values = values.clip(-_MOST_IN_HALF, _MOST_IN_HALF)
+        out[index, top : top + rows] = values
 
     list(
         parallel_map(

@@ -1,6 +1,6 @@
 """Filters learned from the training images: a cascade of small perceptrons on steered taps.
 
-The first stage screens every pixel. Each later one looks again, at the image and at the answer
+The first stage screens the whole field. Each later one looks again, at the image and at the answer
 so far, wherever there may be a vessel. Every stage's probability is a feature of the forest.
 """
 
@@ -159,9 +159,8 @@ def sample(taps: np.ndarray, steered: SteeredImage, pixels: np.ndarray) -> np.nd
     width = steered.frames.shape[1]
     blocks = pixels // width // 2 * (width // 2) + pixels % width // 2
     origins = np.where(np.isin(taps[:, 0], COARSE), blocks[:, None], pixels[:, None])
-    return steered.values[
-        origins + steered.offsets(turn_taps(taps))[steered.frames.ravel()[pixels]]
-    ]
+    offsets = steered.offsets(turn_taps(taps))
+    return steered.values[origins + offsets[steered.frames.ravel()[pixels]]]
 
 
 def _select(
@@ -198,10 +197,8 @@ def _list(
         if index:
             for x in range(width):
                 is_unsure = abs(own[x] - np.float32(0.5)) < settled
-                is_open[x], answer[x] = (
-                    within[x] & is_unsure & (around[x] > np.float32(_DOUBT)),
-                    own[x],
-                )
+                is_open[x] = within[x] & is_unsure & (around[x] > np.float32(_DOUBT))
+                answer[x] = own[x]
         else:
             for x in range(width):
                 is_open[x], answer[x] = within[x], 0

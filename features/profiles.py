@@ -137,10 +137,9 @@ def _edge_features(
         for j in range(len(_GREY_TAPS)):
             y = np.float32(row) + _GREY_TAPS[j] * down
             x = np.float32(column) + _GREY_TAPS[j] * right
-            both = _nearest(grey, y - aside_y, x + aside_x) + _nearest(
-                grey, y + aside_y, x - aside_x
-            )
-            out[i, first_grey + j] = (both * half - level) * gain
+            ahead = _nearest(grey, y - aside_y, x + aside_x)
+            behind = _nearest(grey, y + aside_y, x - aside_x)
+            out[i, first_grey + j] = ((ahead + behind) * half - level) * gain
 
         own, chance = out[i, first_own:], min(max(out[i, 0], zero), one)
         own[0] = (grey[row, column] - level) * gain

@@ -51,22 +51,20 @@ def make_working_image(
     )
     # Whatever is smooth is worked out at half size.
     size = grey.shape[::-1]
-    lighting = cv2.resize(
-        _local_mean(_half_within(grey, core.mask), core.share, _LIGHTING_SIGMA), size
-    )
+    coarse = _local_mean(_half_within(grey, core.mask), core.share, _LIGHTING_SIGMA)
+    lighting = cv2.resize(coarse, size)
     detail = cv2.subtract(lighting, grey, grey)
     if distort is not None:
         detail = distort(detail, core.mask.astype(np.float32))
 
     # Outside the core, carry on what lies just inside it, so that the rim is no edge.
     outside = wide_blur(_half_within(detail, core.mask), core.rim / 2) / (core.support + 0.02)
-    detail = cv2.copyTo(
-        detail, core.mask, cv2.resize(outside, size, lighting if normalise else None)
-    )
+    spare = lighting if normalise else None
+    detail = cv2.copyTo(detail, core.mask, cv2.resize(outside, size, spare))
     image = _even_contrast(detail, core.share) if normalise else np.clip(lighting - detail, 0, 255)
-    support = _mirrored(core.support, MARGIN // 2)[: size[1] // 2 + MARGIN, : size[0] // 2 + MARGIN]
+    support = _padded(core.support, MARGIN // 2)[: size[1] // 2 + MARGIN, : size[0] // 2 + MARGIN]
     diagonal = zoom * np.hypot(*retina.grey.shape)
-    return WorkingImage(_mirrored(image, MARGIN), core.inside, support, diagonal)
+    return WorkingImage(_padded(image, MARGIN), core.inside, support, diagonal)
 
 
 def _resampled(grey: np.ndarray, fov: np.ndarray, zoom: float, in_logarithms: bool) -> np.ndarray:
@@ -99,14 +97,12 @@ def _find_core(fov: np.ndarray, zoom: float) -> _Core:
     core = cv2.erode(field, np.ones((2 * straight + 1,) * 2, np.uint8))
     cv2.erode(core, _CROSS, core, iterations=int(radius) - straight)
     share = halved(core * np.uint8(128)) * np.float32(1 / 128)
-    inside = cv2.copyMakeBorder(field, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_CONSTANT).view(
-        bool
-    )
+    inside = _padded(field, MARGIN, cv2.BORDER_CONSTANT).view(bool)
     return _Core(core, share, wide_blur(share, rim / 2), rim, inside)
 
 
-def _mirrored(image: np.ndarray, margin: int) -> np.ndarray:
-    return cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REFLECT)
+def _padded(image: np.ndarray, margin: int, border: int = cv2.BORDER_REFLECT) -> np.ndarray:
+    return cv2.copyMakeBorder(image, margin, margin, margin, margin, border)
 
 
 def _half_within(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -114,7 +110,7 @@ def _half_within(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _local_mean(total: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
-    """From values times their weights, at half size; `sigma` is of the full size. It is smaller."""
+    """A small map, from a half-size one of values times their weights. `sigma` is at full size."""
     while (sigma := sigma / 2) >= 4:
         total, weight = halved(total), halved(weight)
     total, weight = (cv2.GaussianBlur(part, (0, 0), sigma) for part in (total, weight))

@@ -86,9 +86,8 @@ class Edges:
         lines, _, pixels, owners = self._centrelines
         most = len(pixels[chosen]) * int(np.prod(self._grey.shape // self._sides + 1))
         band = np.empty((most, 3), np.uint32)
-        return band[
-            : _enlarge(pixels[chosen], owners[chosen], lines.relief, *self._starts, band, found)
-        ]
+        count = _enlarge(pixels[chosen], owners[chosen], lines.relief, *self._starts, band, found)
+        return band[:count]
 
 
 @plain_kernel

@@ -3,26 +3,22 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from element.features.ridge_lines import RidgeLines
 from element.features.trail import LineTraits
 from element.inputs.images import as_image
 from element.morphology.cleaning import clean
-from element.morphology.reconnection import Bridge, find_bridges
 from element.preprocessing.orientation import Turn
 from element.preprocessing.retina import RetinalImage, inspect_upright
-from element.preprocessing.scale import to_image_size, working_zoom
-from element.preprocessing.working_image import UNPADDED, WorkingImage, make_working_image
+from element.preprocessing.scale import working_zoom
+from element.preprocessing.working_image import WorkingImage, make_working_image
 from element.runtime.threads import ParallelMap, threads, together
 from element.segmentation.dark_vessels import find_dark_vessels
-from element.segmentation.drawing import Drawing
-from element.segmentation.edges import CERTAIN, Edges
+from element.segmentation.drawing import Drawing, draw
 from element.segmentation.feature_maps import feature_maps
 from element.segmentation.flags import Review
-from element.segmentation.growth import Growth, centrelines_of, grow_vessels, lines_to_follow
+from element.segmentation.growth import Growth, grow_vessels, lines_to_follow
 from element.segmentation.line_profiles import LineProfiles
 from element.segmentation.parts import FittedParts
 from element.segmentation.result import Segmentation
@@ -41,9 +37,8 @@ def run_pipeline(
     parallel_map: ParallelMap,
 ) -> "PreparedImage":
     """The first half of the way, which serves for any seeds and threshold."""
-    turn, pixels, retina = inspect_upright(
-        as_image(image), fov, polarity, vessel_width, parallel_map
-    )
+    given = as_image(image), fov, polarity, vessel_width
+    turn, pixels, retina = inspect_upright(*given, parallel_map)
     zoom = working_zoom(retina, parts.settings.working_width, parts.camera)
     return prepare_retina(parts, pixels, retina, fov is not None, zoom, parallel_map, turn)
 
@@ -71,7 +66,7 @@ def prepare_retina(
         steps = partial(LineTraits, lines, working.image), partial(LineProfiles, lines, retina.grey)
         traits, profiles = together(parallel_map, *steps)
     given = pixels, fov_is_given, zoom
-    return PreparedImage(turn, retina, working, maps, parts, *given, traits, profiles, seeds)
+    return PreparedImage(turn, retina, working, maps, parts, profiles, *given, traits, seeds)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,11 +81,11 @@ class PreparedImage:
     working: WorkingImage
     maps: np.ndarray
     parts: FittedParts
+    profiles: LineProfiles | None  # if growth follows lines
     _pixels: np.ndarray
     _fov_is_given: bool
     _zoom: float
     _traits: LineTraits | None
-    _profiles: LineProfiles | None
     _seeds: np.ndarray
 
     @property
@@ -113,9 +108,8 @@ class PreparedImage:
         retina, working = self.retina, self.working
         sown = None if seeds is None else place_seeds(seeds, retina, working, self.turn)
         with threads(n_jobs) as parallel_map:
-            drawing = self.draw(
-                self.grow(settings, parallel_map, sown), settings, parallel_map, sown
-            )
+            growth = self.grow(settings, parallel_map, sown)
+            drawing = self.draw(growth, settings, parallel_map, sown)
             probability, is_seeded = drawing.working_probability, sown is not None
             review = Review(retina, working, self._zoom, probability, settings.threshold, is_seeded)
             mask, is_accepted = together(
@@ -147,44 +141,7 @@ class PreparedImage:
         parallel_map: ParallelMap = map,
         seeds: np.ndarray | None = None,
     ) -> Drawing:
-        """A step of `segment`: edges and bridges. A user's `seeds` are always vessel."""
-        within, inside = self.retina.fov[self.retina.window], self.working.inside
-        centrelines = growth.centrelines  # both tasks need them
-
-        def find_edges() -> np.ndarray:
-            found = centrelines or centrelines_of(growth, inside, settings.threshold)
-            edges = Edges(found, self.profiles_of(found.lines))
-            probability = edges.probability(self.parts.edge_filter, parallel_map)
-            edges.draw_hairlines(probability)
-            if seeds is not None:
-                sown = np.zeros(inside.shape, np.float32)
-                sown.flat[seeds] = 1
-                probability[to_image_size(sown[UNPADDED], within.shape) > 0.4] = CERTAIN
-            return probability
-
-        def bridge() -> tuple[list[Bridge], np.ndarray]:
-            probability = self._probability(growth, settings)
-            given = growth.mask[UNPADDED], probability, inside[UNPADDED]
-            return find_bridges(*given) if settings.reconnect else [], probability
-
-        if settings.centrelines:
-            edges, (bridges, probability) = together(parallel_map, find_edges, bridge)
-        else:
-            bridges, probability = bridge()
-            edges = (to_image_size(probability, within.shape) > settings.threshold) * np.uint8(
-                CERTAIN
-            )
-        return Drawing(edges, bridges, probability, within, settings.edge_tightening)
-
-    def profiles_of(self, lines: RidgeLines) -> LineProfiles:
-        """Growth over every pixel has other lines each time."""
-        return self._profiles or LineProfiles(lines, self.retina.grey)
-
-    def _probability(self, growth: Growth, settings: Settings) -> np.ndarray:
-        """Where growth never came, the learned filters' estimate, held under the threshold."""
-        grown = growth.probability[UNPADDED]
-        if not settings.filter_stages:
-            return np.maximum(grown, 0)
-        unreached = self.maps[settings.filter_stages - 1][UNPADDED]
-        probability = cv2.threshold(unreached, settings.threshold / 2, 0, cv2.THRESH_TRUNC)[1]
-        return cv2.copyTo(grown, (grown >= 0).view(np.uint8), probability)
+        """A step of `segment`: edges and bridges."""
+        unreached = self.maps[settings.filter_stages - 1] if settings.filter_stages else None
+        given = self.retina, self.working, self.profiles, unreached, self.parts.edge_filter
+        return draw(growth, *given, settings, parallel_map, seeds)

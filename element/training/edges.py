@@ -31,8 +31,8 @@ def learn_edge_filter(
     samples, answers = [], []
     for target in targets:
         centrelines = target.grow(_GENEROUS, parallel_map).centrelines
-        assert centrelines is not None
-        edges = Edges(centrelines, target.prepared.profiles_of(centrelines.lines))
+        assert centrelines is not None and target.prepared.profiles is not None
+        edges = Edges(centrelines, target.prepared.profiles)
         band = edges.band()
         pixels, owners = edges.in_image(band), band[:, 2]
         is_within = target.vessel[pixels]

@@ -177,3 +177,14 @@ def test_stepping_visits_the_flagged_eyes_and_passes_a_lost_one(user, viewer, tm
     assert "c" in viewer.layers
     for error, cause in zip(user.errors(), ("not a folder that", "no longer there"), strict=True):
         assert cause in error
+
+
+def test_a_click_on_any_pixel_of_a_vessel_turns_it():
+    from element.plugin.turning import VesselGraph
+
+    analysis = element.analyse(EYE.image)
+    graph = VesselGraph(EYE.image, analysis)
+    for row, column in np.argwhere(analysis.mask)[::97]:
+        assert graph.turned(analysis, complex(row, column), whole=False) is not None
+    for outside in (0j, -5 - 5j, 900 + 900j):
+        assert graph.turned(analysis, outside, whole=False) is None
