@@ -17,8 +17,8 @@ class Connectivity:
     def __init__(self, shape: tuple[int, ...], radius: float) -> None:
         rows = np.arange(-int(radius), int(radius) + 1)
         self._disc = np.sqrt(radius**2 - rows**2).astype(np.int64)  # half-widths, row by row
-        self._immediate = np.zeros(shape, np.int32)
-        self._radial = np.zeros(shape, np.int32)
+        self._immediate = np.zeros(shape, np.int16)
+        self._radial = np.zeros(shape, np.int16)
 
     def add(self, pixels: np.ndarray) -> None:
         """Record new vessel pixels."""

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from element.features.jit import kernel
 
 _DIAGONAL = 2**0.5
+_WORTH_SEARCHING = 10  # steps for each pixel of the mask; blobs take more than a whole transform
 
 
 class Paths(NamedTuple):
@@ -38,7 +40,9 @@ def link_pixels(skeleton: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
 def radii(mask: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The distance transform of a mask with a blank frame, at only these pixels."""
     squares = np.empty(len(rows), np.int64)
-    _nearest_blank(mask, rows, columns, squares)
+    if not _nearest_blank(mask, rows, columns, squares):
+        whole = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        squares = np.rint(whole[rows, columns].astype(float) ** 2).astype(np.int64)
     return np.sqrt(squares)
 
 
@@ -77,8 +81,9 @@ def merge_linked(count: int, links: np.ndarray) -> np.ndarray:
 @kernel
 def _nearest_blank(
     mask: np.ndarray, rows: np.ndarray, columns: np.ndarray, squares: np.ndarray
-) -> None:
-    """Search row by row. The frame is blank, so the search ends before it can leave the mask."""
+) -> bool:
+    """Search row by row, or give up. The frame is blank, so no search can leave the mask."""
+    steps_left = _WORTH_SEARCHING * mask.size
     for i in range(len(rows)):
         row, column, down, best = rows[i], columns[i], 0, mask.size * mask.size
         while down * down < best:
@@ -90,7 +95,10 @@ def _nearest_blank(
                     best = down * down + across * across
                 across += 1
             down += 1
-        squares[i] = best
+        squares[i], steps_left = best, steps_left - best
+        if steps_left < 0:
+            return False
+    return True
 
 
 @kernel
