@@ -131,7 +131,9 @@ def test_only_the_early_angiogram_frames_are_flagged(data):
     for path in sorted(data.glob("FA-unlabelled/*")):
         result = model.segment(element.read_image(path))
         assert result.polarity == "bright"
-        assert any("early" in flag for flag in result.flags) == ("arterial" in path.name), path.name
+        # The clock on case 30 reads 17.7 s, and its veins are still dark.
+        is_early = "arterial" in path.name or path.stem == "isfahan_case_30"
+        assert any("early" in flag for flag in result.flags) == is_early, path.name
 
 
 @pytest.mark.parametrize("turns", range(4))
