@@ -11,12 +11,13 @@ from numba.extending import intrinsic, overload
 
 from .jit import plain_kernel
 
-CACHE_LINE = 16  # floats. Layers are padded to whole lines, and start on one.
-_BLOCK = 32  # samples that go through a layer before any goes on to the next
+CACHE_LINE = 16  # floats
+_LANES = 8  # layers are padded to a multiple of this many units
+_BLOCK = 48  # samples that go through a layer before any goes on to the next
 _MOST_ODDS = 14  # tinier probabilities would turn into slow denormal numbers further on
-# How many samples and lines of units have their sums in registers together, widest first.
-_AVX512_TILES = {"scattered": ((4, 3), (4, 2), (4, 1)), "in a row": ((8, 2), (8, 1))}
-_OTHER_TILES = ((4, 1),)
+# How many samples and units have their sums in registers together, widest first.
+_AVX512_TILES = {"scattered": ((4, 32), (4, 16), (4, 8)), "in a row": ((8, 16), (8, 8))}
+_OTHER_TILES = {"scattered": ((2, 32), (3, 16), (4, 8)), "in a row": ((6, 16), (6, 8))}
 
 
 class Places(NamedTuple):
@@ -35,7 +36,7 @@ class ForwardPass:
     """For layers of shape (1 + inputs, units), with the biases in row 0."""
 
     def __init__(self, layers: Sequence[np.ndarray]) -> None:
-        padded = [np.pad(layer, ((0, 0), (0, -layer.shape[1] % CACHE_LINE))) for layer in layers]
+        padded = [np.pad(layer, ((0, 0), (0, -layer.shape[1] % _LANES))) for layer in layers]
         self._weights = _aligned(sum(layer.size for layer in padded))
         self._weights[:] = np.concatenate([layer.ravel() for layer in padded])
         self._shapes = np.array([layer.shape for layer in padded])
@@ -93,14 +94,14 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
     weights, height, width, floor, n_first = cgutils.unpack_tuple(code, arguments[3])
     weights = context.make_array(signature.args[3][0])(context, code, weights).data
     is_scattered = signature.args[2] != numba.none
-    integer, vector = cgutils.intp_t, ir.VectorType(ir.FloatType(), CACHE_LINE)
+    integer = cgutils.intp_t
 
     def item(start: Any, index: Any) -> Any:
         return code.load(code.gep(start, [index]))
 
-    def spread(value: Any) -> Any:
+    def spread(value: Any, vector: Any) -> Any:
         one_lane = code.insert_element(vector(None), value, integer(0))
-        first_lane = ir.VectorType(ir.IntType(32), CACHE_LINE)(None)
+        first_lane = ir.VectorType(ir.IntType(32), vector.count)(None)
         return code.shuffle_vector(one_lane, one_lane, first_lane)
 
     def reader(sample: Any, group: int) -> Callable:
@@ -112,43 +113,36 @@ def _generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
         row = code.gep(offsets.data, [code.mul(frame, code.extract_value(offsets.shape, 1))])
         return lambda tap: item(origin, code.sext(item(row, tap), integer))
 
-    def weigh_tile(samples: list, first_unit: Any, n_lines: int) -> None:
-        def units(matrix: Any, row: Any) -> list:
+    def weigh_tile(samples: list, first_unit: Any, vector: Any) -> None:
+        def units(matrix: Any, row: Any) -> Any:
             start = code.gep(matrix, [code.add(code.mul(row, width), first_unit)])
-            start = code.bitcast(start, vector.as_pointer())
-            return [code.gep(start, [integer(i)]) for i in range(n_lines)]
+            return code.bitcast(start, vector.as_pointer())
 
-        biases = [code.load(place, align=4) for place in units(weights, integer(0))]
-        sums = [[cgutils.alloca_once_value(code, bias) for bias in biases] for _ in samples]
+        biases = code.load(units(weights, integer(0)), align=4)
+        sums = [cgutils.alloca_once_value(code, biases) for _ in samples]
         spans = (integer(0), n_first), (n_first, code.sub(height, integer(1)))
         for group, (first, last) in enumerate(spans[: 1 + is_scattered]):
             readers = [reader(sample, group) for sample in samples]
             with cgutils.for_range_slice(code, first, last, integer(1)) as (tap, _):
-                row = units(weights, code.add(tap, integer(1)))
-                row = [code.load(place, align=4) for place in row]
-                for read, totals in zip(readers, sums, strict=True):
-                    value = spread(read(tap))
-                    for weight, total in zip(row, totals, strict=True):
-                        term = code.fmul(value, weight, flags=["contract"])
-                        code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
-        for sample, totals in zip(samples, sums, strict=True):
-            for total, place in zip(totals, units(out, sample), strict=True):
-                value, least = code.load(total), spread(floor)
-                rectified = code.select(code.fcmp_ordered(">", value, least), value, least)
-                code.store(rectified, place, align=4)
+                row = code.load(units(weights, code.add(tap, integer(1))), align=4)
+                for read, total in zip(readers, sums, strict=True):
+                    term = code.fmul(spread(read(tap), vector), row, flags=["contract"])
+                    code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
+        for sample, total in zip(samples, sums, strict=True):
+            value, least = code.load(total), spread(floor, vector)
+            rectified = code.select(code.fcmp_ordered(">", value, least), value, least)
+            code.store(rectified, units(out, sample), align=4)
 
-    tiles: Sequence[tuple[int, int]] = _OTHER_TILES
-    if "+avx512f" in context.codegen().magic_tuple()[2]:
-        tiles = _AVX512_TILES["scattered" if is_scattered else "in a row"]
+    tiles = _AVX512_TILES if "+avx512f" in context.codegen().magic_tuple()[2] else _OTHER_TILES
     start = integer(0)
-    for n_samples, n_lines in tiles:
-        size = integer(n_lines * CACHE_LINE)
+    for n_samples, n_units in tiles["scattered" if is_scattered else "in a row"]:
+        size, vector = integer(n_units), ir.VectorType(ir.FloatType(), n_units)
         stop = code.sub(width, code.urem(code.sub(width, start), size))
         with (
             cgutils.for_range_slice(code, start, stop, size) as (unit, _),
             cgutils.for_range_slice(code, *map(integer, (0, _BLOCK, n_samples))) as (sample, _),
         ):
-            weigh_tile([code.add(sample, integer(i)) for i in range(n_samples)], unit, n_lines)
+            weigh_tile([code.add(sample, integer(i)) for i in range(n_samples)], unit, vector)
         start = stop
     return context.get_dummy_value()
 
@@ -190,7 +184,7 @@ def _forward(
                 places[0, i] = i * width
             outputs, inputs, at = inputs, outputs, at + height * width
         for i in range(count):
-            out[np.uint64(start + i)] = inputs[np.uint64(i * CACHE_LINE)]
+            out[np.uint64(start + i)] = inputs[np.uint64(i * _LANES)]
 
     # The logistic function, by a series for exp(x / 64) and six squarings, which vectorise.
     one = np.float32(1)

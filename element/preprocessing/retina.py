@@ -1,6 +1,7 @@
 """Look at an image before any work on it: channel, field of view, marks, polarity and scale."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from element.inputs.checks import check_same_size
 from element.inputs.images import green_channel
 from element.inputs.masks import as_mask
 from element.preprocessing.fov import find_fov
-from element.preprocessing.marks import Marks, find_marks, paint_out
+from element.preprocessing.marks import find_marks, paint_out
 from element.preprocessing.orientation import Turn, find_turn
 from element.preprocessing.ridges import Polarity, RidgeEstimate, estimate_polarity_and_width
 from element.preprocessing.rim import Window, window_around
@@ -98,14 +99,9 @@ def inspect_image(
         given = choices[polarity]
         return grey, estimate_polarity_and_width(grey, inside, given, is_red, parallel_map)
 
-    # Few images have marks, so a second thread need not wait to hear of them.
-    marks: Marks | None = None
-
-    def look_for_marks() -> None:
-        nonlocal marks
-        marks = find_marks(pixels, inside, white)
-
-    unmarked = together(parallel_map, look_for_marks, lambda: marks or read_ridges(None))[1]
+    # Few images have marks, so the ridges do not wait to hear of them.
+    steps = partial(read_ridges, None), partial(find_marks, pixels, inside, white)
+    unmarked, marks = together(parallel_map, *steps)
     grey, found = read_ridges(marks.pixels) if marks else unmarked
     return RetinalImage(
         grey if found.polarity == "dark" else _with_dark_vessels(grey, inside),
