@@ -20,6 +20,8 @@ _FINE, _COARSE = 0.7, 0.8
 _LEAST_CURVATURE = 0.012  # relative to the height; flatter ridges are shoulders of a wider one
 _PLATEAU = 1.95  # of a height of 2: the top of a very wide vessel is flat, but is its crest
 _SURE, _FILLED = 0.5, 0.8  # a dip under the first, within a vessel, is raised to the second
+# A dip that falls lower, or is more pixels wide, is more often a loop's inside than a reflex.
+_LOWEST_DIP, _WIDEST_DIP = 0.18, 6
 _SHORTEST = 4  # pixels that a branch must reach beyond its parent's edge
 _SPARE = 1.7  # pixels beyond a vessel's half-width that may still belong to it
 _STEPS = np.array([[(0, 1), (1, 0), (0, -1), (-1, 0)], [(1, 1), (1, -1), (-1, 1), (-1, -1)]])
@@ -156,18 +158,20 @@ def _fill_dips(
 ) -> None:
     """Raise, in both maps, what sure evidence seals off from the background: a central reflex.
 
-    The gap between two vessels falls out of the region, and so stays open. `seen` starts as 0,
-    and is 1 in the dip at hand and 2 in earlier ones, all of which were open or are filled.
+    The gap between two vessels is deeper, and stays open. `seen` starts as 0, and is 1 in the dip
+    at hand and 2 in earlier ones, all of which were open or are filled.
     """
     for first in pixels:
         # A sealed dip's first pixel has sure evidence to its left and above it.
         before = min(evidence[np.uint64(first - 1)], evidence[np.uint64(first + around[2])])
         if (before < _SURE) | (evidence[np.uint64(first)] >= _SURE) or seen[first]:
             continue
-        dip[0], seen[first], done, count, is_open = first, 1, 0, 1, False
+        dip[0], seen[first], done, count, shore, is_open = first, 1, 0, 1, 0, False
         while done < count and not is_open:
+            is_open = evidence[dip[done]] < _LOWEST_DIP
             for side in range(8):
                 beside = dip[done] + around[side]
+                shore += evidence[beside] >= _SURE
                 if evidence[beside] >= _SURE or seen[beside] == 1:
                     continue
                 if seen[beside] or not region[beside]:
@@ -176,6 +180,8 @@ def _fill_dips(
                     dip[count], seen[beside] = beside, 1
                     count += 1
             done += 1
+        # Each pixel of a straight shore touches three sure ones, and a strip has two shores.
+        is_open |= 6 * count > _WIDEST_DIP * shore
         for i in range(count):
             seen[dip[i]] = 2
             if not is_open:

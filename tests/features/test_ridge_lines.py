@@ -75,14 +75,14 @@ def test_smoothing_and_piece_sums_equal_those_of_the_image():
         np.testing.assert_allclose(found, sums, rtol=1e-4, atol=1e-4)
 
 
-def test_exactly_the_dips_that_sure_evidence_seals_off_are_filled():
+def test_exactly_the_shallow_dips_that_sure_evidence_seals_off_are_filled():
     for seed in range(10):
         noise = np.random.default_rng(seed).normal(size=SHAPE).astype(np.float32)
         noise = cv2.GaussianBlur(noise, (0, 0), 1 + seed / 5)
         evidence = np.clip(0.45 * noise / noise.std() + 0.6, 0, 1)
         lines = find_ridge_lines(evidence, INSIDE)
         dips = ndimage.label(evidence < 0.5, np.ones((3, 3)))[0]
-        sealed = (dips > 0) & ~np.isin(dips, dips[~lines.region])
+        sealed = (dips > 0) & ~np.isin(dips, dips[~lines.region | (evidence < 0.18)])
         assert sealed.any()
         assert np.array_equal(lines.relief != evidence, sealed)
 
@@ -113,6 +113,13 @@ def test_a_central_reflex_is_filled_but_the_gap_between_two_vessels_is_not(width
         lines = find_ridge_lines(evidence.astype(np.float32), INSIDE)
         assert as_mask(lines)[:, 130].sum() == count
         assert (lines.relief[60, 130] > 0.5) == (count == 1)
+
+
+@pytest.mark.parametrize("radius", [12, 25, 40])
+def test_a_loop_is_not_filled_though_there_is_some_evidence_all_over_it(radius):
+    ring = abs(np.hypot(ROWS - 60, COLUMNS - 130) - radius) < 2.5
+    evidence = np.where(ring, 1, 0.2).astype(np.float32)
+    assert np.array_equal(find_ridge_lines(evidence, INSIDE).relief, evidence)
 
 
 @pytest.mark.parametrize(("length", "stays"), [(5, False), (14, True)])

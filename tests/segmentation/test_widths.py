@@ -97,3 +97,12 @@ def test_seeds_are_vessel_even_where_nothing_shows(phantom):
     seeds = np.zeros_like(label)
     seeds[row - 2 : row + 3, column - 8 : column + 8] = True
     assert element.dice(element.Model.bundled().segment(image, seeds=seeds).mask, seeds) > 0.75
+
+
+@pytest.mark.parametrize(("name", "row", "column"), [("12", 344, 78), ("16", 87, 373)])
+def test_vessels_that_cross_twice_are_not_fused_into_a_wide_one(data, name, row, column):
+    drawn = element.segment(element.read_image(data / f"DRIVE/test/images/{name}_test.tif"))
+    expert = element.read_mask(data / f"DRIVE/test/1st_manual/{name}_manual1.gif")
+    near = np.s_[row - 5 : row + 6, column - 5 : column + 6]
+    ours, theirs = (ndimage.distance_transform_edt(mask)[near].max() for mask in (drawn, expert))
+    assert ours < 1.3 * theirs
