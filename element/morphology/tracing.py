@@ -91,7 +91,11 @@ def find_corners(paths: Polylines, radius: np.ndarray, at_rim: np.ndarray) -> np
     sharpness, clear = np.zeros(len(line)), np.cumsum(~at_rim)
     first, last = paths.ends[line].T
     clear_before, clear_after = clear - clear[first] + ~at_rim[first], clear[last] - clear
-    grazes = at_rim & (np.minimum(clear_before, clear_after) > reach)
+    # Only where a contact begins or ends, or a vessel along the rim would be cut into stubs.
+    here, window = np.arange(len(line)), (2 * reach).astype(int)
+    behind, ahead = np.maximum(here - window, first), np.minimum(here + window, last)
+    grazes = at_rim & (np.maximum(clear - clear[behind], clear[ahead] - clear) > reach)
+    grazes &= np.minimum(clear_before, clear_after) > reach
     for span, least in zip((1, 2.5), _CORNER_DEGREES, strict=True):
         before, after = (
             paths.at(line[found], arc[found] + way * reach[found]) - paths.points[found]

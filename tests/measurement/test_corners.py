@@ -38,6 +38,14 @@ def test_a_path_along_the_rim_does_not_join_two_vessels(turn, by_fov):
     assert element.measure(np.pad(mask, 9)).tortuosity > 1.3  # wholly in view, it is one vessel
 
 
+@pytest.mark.parametrize("contact", [60, 150, 180])
+def test_a_vessel_along_the_frame_is_cut_only_where_it_comes_and_goes(contact):
+    points = (2, 30), (20, 2), (20 + contact, 2), (38 + contact, 30)
+    lengths = [segment.length for segment in element.measure(drawn(*points)).segments]
+    assert len(lengths) == 3
+    assert max(lengths) == pytest.approx(contact, abs=12)
+
+
 def test_a_vessel_that_leaves_the_frame_at_a_shallow_angle_is_one_segment():
     assert len(element.measure(drawn((-5, 30), (230, -12))).segments) == 1
 
