@@ -15,6 +15,7 @@ from element.preprocessing.border import (
     is_convex,
     is_rectangle,
 )
+from element.preprocessing.orientation import find_turn
 from element.preprocessing.paint import BLACK, find_paint
 from element.preprocessing.resampling import thumbnail
 from element.preprocessing.rim import Window, fit_outline, panel
@@ -42,6 +43,12 @@ def find_fov(image: np.ndarray) -> np.ndarray:
         What lies within any border, margins and toolbars; all True if there are none.
     """
     image = as_image(image)
+    turn = find_turn(image)  # as segmenting does, so that both find the very same field
+    return turn.back.apply(find_fov_as_it_lies(turn.apply(image)))
+
+
+def find_fov_as_it_lies(image: np.ndarray) -> np.ndarray:
+    """The same for a validated image, which is not turned first."""
     fov = np.zeros(image.shape[:2], np.uint8)
     _mark_fields(image, fov, _NESTING)
     return fov.view(bool)

@@ -12,7 +12,7 @@ from element.features.jit import plain_kernel
 from element.inputs.checks import check_same_size
 from element.inputs.images import green_channel
 from element.inputs.masks import as_mask
-from element.preprocessing.fov import find_fov
+from element.preprocessing.fov import find_fov_as_it_lies
 from element.preprocessing.marks import find_marks, paint_out
 from element.preprocessing.orientation import Turn, find_turn
 from element.preprocessing.ridges import Polarity, RidgeEstimate, estimate_polarity_and_width
@@ -76,7 +76,7 @@ def inspect_image(
         raise InputError(f"the polarity must be auto, dark or bright, not {polarity!r}")
     if vessel_width is not None and not 1 <= vessel_width <= 1000:
         raise InputError(f"the vessel width must be from 1 to 1000 pixels, not {vessel_width}")
-    fov = find_fov(image) if fov is None else fov
+    fov = find_fov_as_it_lies(image) if fov is None else fov
     left, top, width, height = cv2.boundingRect(fov.view(np.uint8))
     if not width:
         raise InputError("the field of view is empty: its mask must be white on the retina")

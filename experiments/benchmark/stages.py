@@ -9,7 +9,7 @@ from benchmark.timing import duration
 from harness.markup import table
 
 _STAGES = {
-    "Field of view": ("find_fov",),
+    "Field of view": ("find_fov_as_it_lies",),
     "Marks": ("find_marks",),
     "Polarity and scale": ("estimate_polarity_and_width",),
     "Resampling and normalising": ("make_working_image",),

@@ -48,6 +48,7 @@ def test_the_whole_result_turns_with_the_image(turn):
     assert element.dice(first.mask, LABEL) > 0.7
     for name in ("mask", "probability", "fov"):
         np.testing.assert_array_equal(getattr(second, name), by_numpy(turn, getattr(first, name)))
+    np.testing.assert_array_equal(element.find_fov(by_numpy(turn, IMAGE)), second.fov)
     assert (first.quality, first.vessel_width) == (second.quality, second.vessel_width)
     assert first.probability[first.mask].mean() > 10 * first.probability[~first.mask].mean()
 
