@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from element.features.jit import inner_kernel, plain_kernel
+from element.features.profiles import sample_across
 
 SAMPLES_PER_WIDTH = 8
 _REACH = 2  # of a profile to either side, in main vessels' widths
@@ -67,10 +68,12 @@ def read_profiles(grey: np.ndarray, sections: Sections) -> np.ndarray:
     """Grey levels with shape (sections, parallel cuts, samples across)."""
     width = sections.main_width
     across = np.linspace(-_REACH, _REACH, 2 * _REACH * SAMPLES_PER_WIDTH + 1) * width
-    profiles = np.empty((len(sections.points), len(_ALONG), len(across)), np.float32)
-    along = (width * np.array(_ALONG)).astype(np.float32)
-    _sample(grey, sections.points, sections.angles, along, across.astype(np.float32), profiles)
-    return profiles
+    ahead = np.sin(sections.angles) + np.complex64(1j) * np.cos(sections.angles)
+    along = np.outer(ahead, (width * np.array(_ALONG)).astype(np.float32))
+    middles = np.ascontiguousarray(sections.points).view(np.complex64) + along
+    normals = np.repeat(ahead * np.complex64(-1j), len(_ALONG))
+    profiles = sample_across(grey, middles.ravel(), normals, across.astype(np.float32))
+    return np.ascontiguousarray(profiles.T).reshape(*middles.shape, len(across))
 
 
 @plain_kernel
@@ -115,29 +118,3 @@ def _chord(mask: np.ndarray, y: float, x: float, dy: float, dx: float, limit: fl
                 break
             steps += 1
     return steps
-
-
-@plain_kernel
-def _sample(
-    grey: np.ndarray,
-    points: np.ndarray,
-    angles: np.ndarray,
-    along: np.ndarray,
-    across: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Interpolate linearly. The image's edge is repeated."""
-    bottom, right = grey.shape[0] - 1, grey.shape[1] - 1
-    for i in range(len(points)):
-        sine, cosine = np.float32(np.sin(angles[i])), np.float32(np.cos(angles[i]))
-        for j in range(len(along)):
-            middle_y, middle_x = points[i, 0] + along[j] * sine, points[i, 1] + along[j] * cosine
-            for k in range(len(across)):
-                y = min(max(middle_y + across[k] * cosine, np.float32(0)), np.float32(bottom))
-                x = min(max(middle_x - across[k] * sine, np.float32(0)), np.float32(right))
-                row, column = np.uint32(y), np.uint32(x)  # unsigned, to spare the test for wrapping
-                y, x = y - np.float32(row), x - np.float32(column)
-                below, beside = np.uint32(min(row + 1, bottom)), np.uint32(min(column + 1, right))
-                upper = grey[row, column] + x * (grey[row, beside] - grey[row, column])
-                lower = grey[below, column] + x * (grey[below, beside] - grey[below, column])
-                out[i, j, k] = upper + y * (lower - upper)
