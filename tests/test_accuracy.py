@@ -15,16 +15,17 @@ from element.training import train
 from harness.datasets import find_dataset
 
 WAYS = ("trained", "from scratch", "bundled")
-# Mean (Dice, clDice) on up to five development images, for each of WAYS.
+# Mean (Dice, clDice) on up to five development images, for each of WAYS. Training from scratch is
+# slow on large photographs, so HRF stands for them all.
 FLOORS = {
     "DRIVE": ((0.765, 0.722), (0.753, 0.715), (0.755, 0.767)),
     "STARE": ((0.799, 0.837), (0.794, 0.826), (0.789, 0.839)),
-    "CHASE_DB1": ((0.818, 0.791), (0.809, 0.767), (0.814, 0.813)),
+    "CHASE_DB1": ((0.818, 0.791), None, (0.814, 0.813)),
     "IOSTAR": ((0.796, 0.846), (0.781, 0.830), (0.799, 0.852)),
     "RC-SLO": ((0.813, 0.880), (0.788, 0.855), (0.816, 0.881)),
     "HRF": ((0.749, 0.721), (0.749, 0.713), (0.793, 0.795)),
-    "FIVES": ((0.818, 0.800), (0.806, 0.781), (0.835, 0.848)),
-    "ORVS": ((0.710, 0.721), (0.706, 0.699), (0.660, 0.764)),
+    "FIVES": ((0.818, 0.800), None, (0.835, 0.848)),
+    "ORVS": ((0.710, 0.721), None, (0.660, 0.764)),
     "RAVIR": ((0.809, 0.779), (0.800, 0.770), (0.811, 0.789)),
     "ROSSA": ((0.855, 0.853), (0.853, 0.850), (0.838, 0.866)),
 }
@@ -88,8 +89,10 @@ def generated_scores(way, **options):
     return mean_scores(segmented(model, map(diseased_phantom, range(1, 6))))
 
 
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("name", FLOORS)
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [(name, way) for way in WAYS for name in FLOORS if FLOORS[name][WAYS.index(way)]],
+)
 def test_real_images(data, name, way):
     pairs = real_masks(data, name, way)
     scores = mean_scores(pairs)

@@ -1,4 +1,3 @@
-import time
 from dataclasses import replace
 
 import cv2
@@ -6,6 +5,7 @@ import numpy as np
 import pytest
 
 from element import InputError, Model, clean, make_phantom, measure, reconnect
+from element.morphology import reconnection
 from element.morphology.reconnection import draw_bridges, find_bridges
 
 
@@ -151,17 +151,15 @@ def test_the_pipeline_reconnects_before_it_cleans(zoom):
     assert (model.segment(image, min_area_fraction=0.3).mask == clean(joined, 0.3)).all()
 
 
-@pytest.mark.parametrize("centres", [[750], [370, 1130]], ids=["one", "two"])
-def test_filled_discs_take_no_longer_than_any_mask(centres):
-    rows, columns = np.ogrid[:1500, :1500]
-    radius = 740 / len(centres)
-    discs = np.any([np.hypot(rows - 750, columns - x) < radius for x in centres], axis=0)
-    lines = np.broadcast_to((rows % 50 < 3) & (columns % 300 > 5), discs.shape)
+def test_blobs_do_not_widen_the_search_without_bound(monkeypatch):
+    """The work grows with the cube of the longest bridge that is tried."""
+    blobs, longest, search = np.zeros((700, 1500), bool), [], reconnection._cheapest_arc
+    blobs[100:600, 20:730] = blobs[150:550, 760:1480] = True
 
-    def seconds(mask):
-        started = time.process_time()
-        assert reconnect(mask)[mask].all()
-        return time.process_time() - started
+    def recording(*arguments):
+        longest.append(len(arguments[-1]))
+        return search(*arguments)
 
-    reconnect(lines[:200, :400])  # compiles
-    assert seconds(discs) < 6 * seconds(lines)
+    monkeypatch.setattr(reconnection, "_cheapest_arc", recording)
+    assert reconnect(blobs)[blobs].all()
+    assert 0 < max(longest) < 700  # ten of their own widths would be over 3000
