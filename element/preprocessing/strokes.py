@@ -25,6 +25,7 @@ _FEWEST_HAIRS, _RINGS = 3, range(8, 60, 8)  # and the depths at which they are c
 _FRINGE_DEPTH = 45  # pixels from the rim, within which the first look for hairs keeps
 _SHARPEST = 6  # candidates whose neighbours are judged at the first look too
 _BESIDE = np.ones((61, 61), np.uint8)  # around a fringe, a doubtful stroke is one more hair
+_AS_SURE = 0.85  # far from a fringe, a stroke with less of its mean evidence is a vein
 _ROOTED = 4  # rim margins, within which a stroke that comes in from the rim must begin
 
 
@@ -91,8 +92,9 @@ def find_strokes(
     hairs = (odds > 0) & is_likely[labels]
     if evidence[is_likely].sum() <= judge.proof or not _is_fringe(hairs, depth):
         return None
+    near = _around_fringes(hairs, odds - judge.doubt, depth)
     # Without colour, the doubtful strokes are as likely to be vessels.
-    return odds * (hairs if pixels.shape[2] == 1 else cv2.dilate(hairs.view(np.uint8), _BESIDE) > 0)
+    return odds * (near & hairs if pixels.shape[2] == 1 else near)
 
 
 def passes(judge: Judge, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -137,6 +139,15 @@ def follow_strokes(
 def _beside(candidates: np.ndarray) -> np.ndarray:
     """The sharpest pixel of a word may be a gap between its letters, and so no stroke."""
     return (candidates[:, None] + [(2, 0, 0), (-2, 0, 0), (0, 2, 0), (0, -2, 0)]).reshape(-1, 3)
+
+
+def _around_fringes(hairs: np.ndarray, evidence: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The surroundings of each group of hairs that is a fringe, or is as sure as the main one."""
+    count, groups = cv2.connectedComponents(cv2.dilate(hairs.view(np.uint8), _BESIDE))
+    total = np.bincount(groups[hairs], evidence[hairs], count)
+    sureness = total / np.maximum(np.bincount(groups[hairs], minlength=count), 1)
+    is_fringe = [_is_fringe(hairs & (groups == group), depth) for group in range(count)]
+    return ((sureness > _AS_SURE * sureness[total.argmax()]) | is_fringe)[groups]
 
 
 def _is_fringe(hairs: np.ndarray, depth: np.ndarray) -> bool:

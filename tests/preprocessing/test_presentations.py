@@ -63,6 +63,14 @@ def test_lashes_are_no_vessels(kind):
     assert element.dice(mask[150:], label[150:]) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_vein_far_from_the_lashes_is_not_painted_out_with_them(data, seed):
+    image = find_dataset(data, "IOSTAR").development[1].read_image()
+    staged = PRESENTATIONS["Lashes"](image, np.random.default_rng(seed))[0]
+    clean, shaded = (np.array_split(segment(one).mask, 2)[1] for one in (image, staged))
+    assert shaded[clean].mean() > 0.93
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_white_hairline_in_a_jpeg_is_found(kind):
     image = make_eye(kind)[0].copy()
