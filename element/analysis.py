@@ -28,7 +28,7 @@ from element.measurement import equivalents
 from element.measurement.calibre import measure_calibres
 from element.measurement.zones import ZoneMeasures
 from element.model import Model
-from element.runtime.threads import threads, together
+from element.runtime.threads import ParallelMap, threads, together
 from element.segmentation.result import Segmentation
 
 
@@ -155,11 +155,12 @@ def analyse(
         pixels, vessels & found.fov, found.fov, found.vessel_width, found.polarity == "bright"
     )
     overview = cache(partial(Overview, eye))
-    steps = partial(measure_calibres, eye), partial(_find_landmarks, eye, overview, disc_mask)
+    calibres = cache(partial(measure_calibres, eye))
+    basis = _Basis(eye, overview, calibres, found, model, pixel_size_um)
+    steps = lambda: eye.network, partial(_find_landmarks, eye, overview, disc_mask)
     with threads(options.get("n_jobs")) as parallel_map:
-        calibres, landmarks = together(parallel_map, *steps)
-        basis = _Basis(eye, overview, calibres, found, model, pixel_size_um)
-        return _measure(basis, classes, disc_mask, landmarks)
+        _, landmarks = together(parallel_map, *steps)
+        return _measure(basis, classes, disc_mask, landmarks, parallel_map)
 
 
 class _Basis(NamedTuple):
@@ -167,7 +168,7 @@ class _Basis(NamedTuple):
 
     eye: Eye
     overview: Callable[[], Overview]
-    calibres: np.ndarray
+    calibres: Callable[[], np.ndarray]
     segmentation: Segmentation
     model: Model
     pixel_size_um: float | None
@@ -178,8 +179,9 @@ def _measure(
     classes: np.ndarray | None,
     disc_mask: np.ndarray | None,
     landmarks: tuple[Disc | None, complex | None] | None = None,
+    parallel_map: ParallelMap = map,
 ) -> Analysis:
-    eye, overview, calibres, found, model, pixel_size_um = basis
+    eye, overview, find_calibres, found, model, pixel_size_um = basis
     optic_disc, fovea = landmarks or _find_landmarks(eye, overview, disc_mask)
     notes = [
         f"no {name} was found"
@@ -187,7 +189,8 @@ def _measure(
         if one is None
     ]
 
-    odds = classify(eye, optic_disc, AnatomyWeights.bundled(), model.artery_vein)
+    find_odds = partial(classify, eye, optic_disc, AnatomyWeights.bundled(), model.artery_vein)
+    odds, calibres = together(parallel_map, find_odds, find_calibres)
     own = paint_kinds(eye, kinds_of(odds))
     classes = own if classes is None else np.where(classes > 0, classes, own) * eye.mask
     kinds = read_kinds(eye.network, classes)
